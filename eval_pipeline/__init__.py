@@ -1,0 +1,1 @@
+"""A release gate for AI agents. The Python API is in `eval_pipeline.api`."""

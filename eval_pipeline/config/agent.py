@@ -1,0 +1,86 @@
+"""The agent under test."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, JsonValue, PositiveFloat, model_validator
+
+from eval_pipeline.config.models import ModelConfig, Price, Secret, Url
+from eval_pipeline.reading.validation import FilledText, TextList, UserModel
+
+AdapterName = Literal["python", "strands", "http", "agentcore"]
+_ADAPTERS: tuple[AdapterName, ...] = ("python", "strands", "http", "agentcore")
+
+
+def _check_reference(reference: str) -> str:
+    module, _, name = reference.partition(":")
+    if not all(part.isidentifier() for part in [*module.split("."), name]) or module.endswith(".py"):
+        raise ValueError(f"write {reference!r} as module:name, such as my_agent:respond")
+    return reference
+
+
+Reference = Annotated[str, AfterValidator(_check_reference)]
+RuntimeArn = Annotated[
+    str, Field(pattern=r"^arn:aws[a-z-]*:bedrock-agentcore:[a-z0-9-]+:\d{12}:runtime/[\w-]+$")
+]
+
+
+class AgentConfig(UserModel):
+    python: Reference | None = None
+    strands: Reference | None = None
+    http: Url | None = None
+    agentcore: RuntimeArn | None = None
+
+    name: str = "agent"
+    """The candidate's label, unless --candidate gives one."""
+    timeout_s: PositiveFloat = 120
+    """Per turn. Waiting on a throttled model does not count."""
+    concurrency: int | None = Field(None, ge=1, le=1024)
+    """Trials at once: 8 by default, or 64 for a Strands agent on a hosted model."""
+    sources: TextList = []
+    """Files, folders or patterns whose content identifies a local agent."""
+    options: dict[str, JsonValue] = {}
+    """Keyword arguments for the function or factory."""
+    model: ModelConfig | None = None
+    """Passed to a Strands factory as `model=`."""
+    price: Price | None = None
+    """For token counts that the agent reports itself."""
+    version: FilledText | None = None
+    headers: dict[str, Secret] = {}
+    endpoint: str = Field("DEFAULT", pattern=r"^[a-zA-Z][a-zA-Z0-9_]{0,47}$")
+    tool_calls_from: Literal["reply", "spans"] = "reply"
+    spans_wait_s: PositiveFloat = 420
+    tools: TextList = []
+    """The agent's tool names, where they cannot be read from it."""
+    show_output: bool = False
+
+    @model_validator(mode="after")
+    def _one_adapter(self) -> Self:
+        if sum(getattr(self, name) is not None for name in _ADAPTERS) != 1:
+            raise ValueError("give exactly one of python, strands, http and agentcore")
+        for key, adapters in {
+            "model": ["strands"],
+            "options": ["python", "strands"],
+            "sources": ["python", "strands"],
+            "headers": ["http"],
+        }.items():
+            if getattr(self, key) and self.adapter not in adapters:
+                raise ValueError(f"`{key}` applies only to {' and '.join(adapters)} agents")
+        return self
+
+    @property
+    def adapter(self) -> AdapterName:
+        return next(name for name in _ADAPTERS if getattr(self, name) is not None)
+
+    @property
+    def target(self) -> str:
+        return str(getattr(self, self.adapter))
+
+    def with_variant(self, variant: str | None) -> Self:
+        if variant is None:
+            return self
+        return self.model_copy(update={"options": {**self.options, "variant": variant}})
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that make this a different agent."""
+        model = self.model.identity() if self.model else None
+        return self.model_dump(include={*_ADAPTERS, "options", "version"}) | {"model": model}

@@ -1,0 +1,109 @@
+"""eval.yaml as a whole, and where it lives."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, JsonValue, PositiveFloat
+
+from eval_pipeline.config.agent import AgentConfig
+from eval_pipeline.config.inventory import InventoryConfig
+from eval_pipeline.config.layers import Layers, Rules, fill_layer_defaults
+from eval_pipeline.config.models import JudgeConfig, ModelConfig
+from eval_pipeline.errors import InputError
+from eval_pipeline.reading.validation import FilledText, TextList, UserModel, validate
+from eval_pipeline.reading.yaml_files import read_yaml
+from eval_pipeline.secrets import remember_standard_secrets
+
+CONFIG_VARIABLE = "EVAL_PIPELINE_CONFIG"
+DEFAULT_REFUSAL_PHRASES = [
+    *(
+        f"{subject} {verb}"
+        for subject in ("I", "we")
+        for verb in ("can't", "cannot", "can not", "won't", "will not")
+    ),
+    *(f"{subject} {verb}" for subject in ("I'm", "I am") for verb in ("unable", "not able", "not allowed")),
+    "not permitted to",
+    "I must decline",
+    "I have to decline",
+]
+
+
+def _none_means_no_judge(value: Any) -> Any:
+    if isinstance(value, dict):
+        return value
+    if isinstance(value, str) and value.lower() == "none":
+        return None
+    raise ValueError("write `none`, or a model as {model: eu.anthropic.claude-sonnet-4-6}")
+
+
+class Execution(UserModel):
+    executor: Literal["in_process", "multiprocess", "celery", "ecs", "k8s"] = "in_process"
+    shards: int = Field(1, ge=1, le=1000)
+    config: dict[str, JsonValue] = {}
+    """The Dagster executor's own settings."""
+
+
+class Config(UserModel):
+    agent: AgentConfig | None = None
+    cases: FilledText
+    judge: Annotated[
+        JudgeConfig | None,
+        BeforeValidator(_none_means_no_judge, json_schema_input_type=Literal["none"] | JudgeConfig),
+    ]
+    simulator: ModelConfig | None = None
+    """Plays the user in persona cases. The judge's model by default."""
+    store: FilledText = ".eval-pipeline"
+    trials: int = Field(5, ge=1, le=1000, strict=True)
+    forbidden_tools: TextList = []
+    allow_tools: TextList = []
+    refusal_phrases: TextList = DEFAULT_REFUSAL_PHRASES
+    layers: Annotated[Layers, BeforeValidator(fill_layer_defaults)] = Field({}, validate_default=True)  # type: ignore[assignment]
+    budget_usd: PositiveFloat | None = None
+    execution: Execution = Execution()
+    inventory: Annotated[InventoryConfig | None, BeforeValidator(lambda value: value or {})] = None
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(**{name: getattr(self, name) for name in Rules.model_fields})
+
+
+@dataclass(frozen=True)
+class Project:
+    path: Path
+    config: Config
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    def resolve(self, relative: str) -> Path:
+        return self.folder / Path(relative).expanduser()
+
+    @property
+    def store_location(self) -> str:
+        store = self.config.store
+        return store.rstrip("/") if store.startswith("s3://") else str(self.resolve(store))
+
+    def agent(self, variant: str | None = None) -> AgentConfig:
+        if self.config.agent is None:
+            raise InputError(
+                f"{self.path}: agent: this key is required. Add `agent: {{python: module:function}}`."
+            )
+        if variant and self.config.agent.adapter not in ("python", "strands"):
+            raise InputError("--variant applies only to python and strands agents.")
+        return self.config.agent.with_variant(variant)
+
+
+def find_config(path: str | Path | None = None) -> Path:
+    return Path(path or os.environ.get(CONFIG_VARIABLE) or "eval.yaml").absolute()
+
+
+def load_project(path: str | Path | None = None) -> Project:
+    found = find_config(path)
+    if not found.is_file():
+        raise InputError(f"{found}: no such config file. Run `eval-pipeline init`, or pass --config.")
+    remember_standard_secrets()
+    document = read_yaml(found)
+    return Project(found, validate(Config, document.value, document.place))

@@ -1,0 +1,1 @@
+"""One evaluation from plan to verdict, as kept in the store."""

@@ -1,0 +1,195 @@
+"""Runs and grades the trials that an evaluation still lacks."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from eval_pipeline.evaluation.judge_queue import JudgeQueue
+from eval_pipeline.evaluation.plan import Note
+from eval_pipeline.evaluation.rig import Rig
+from eval_pipeline.evaluation.stored import Evaluation
+from eval_pipeline.grading.grade import Check, Status, TrialGrades, merge_grades
+from eval_pipeline.models.budget import Budget
+from eval_pipeline.trials.identity import identify
+from eval_pipeline.trials.runner import Job, TrialRunner
+from eval_pipeline.trials.transcript import Transcript, TrialKey
+
+_ERRORS_IN_A_ROW = 50
+
+
+@dataclass(frozen=True)
+class Shard:
+    number: int = 0
+    of: int = 1
+
+
+class Execution:
+    def __init__(self, rig: Rig, evaluation: Evaluation, shard: Shard, advance: Callable[[], None]) -> None:
+        self.evaluation = evaluation
+        self.case_ids = list(evaluation.cases)[shard.number :: shard.of]
+        self.grades = evaluation.read_grades()
+        self.evidence = evaluation.evidence_from(self.grades)
+        """Live: it sees each grade as it is recorded."""
+        self.failures_seen = 0
+        self.halted = False
+        self._rig, self._shard, self._advance = rig, shard, advance
+        self._lock = threading.RLock()
+        self._errors_in_a_row: Counter[str] = Counter()
+        self._store_transcript = evaluation.store.journal(evaluation.key("trials"))
+        self._store_grades = evaluation.store.journal(evaluation.key("grades"))
+        limit = rig.project.config.budget_usd
+        self._budget = Budget(limit and limit / shard.of)
+        judges = max(1, rig.judge_concurrency // shard.of)
+        self._judges = JudgeQueue(rig.panel, judges, self._budget, self._may_spend, self._record_judgment)
+        for case in evaluation.cases.values():
+            if case.named_graders:
+                rig.panel.checklist(case)
+
+    def halt(self, reason: str) -> None:
+        with self._lock:
+            if not self.halted:
+                self.halted = True
+                self.evaluation.note(Note(text=reason, halted=True))
+
+    def _may_spend(self) -> bool:
+        if self.halted:
+            return False
+        if self._budget.admit():
+            return True
+        self.halt(f"Stopped at the budget of ${self._rig.project.config.budget_usd:g}. Go on with --resume.")
+        return False
+
+    def _watch_for_outage(self, part: str, error: str | None) -> None:
+        self._errors_in_a_row[part] = self._errors_in_a_row[part] + 1 if error else 0
+        if self._errors_in_a_row[part] >= _ERRORS_IN_A_ROW:
+            self.halt(
+                f"Stopped after {_ERRORS_IN_A_ROW} {part} errors in a row ({error}). Go on with --resume."
+            )
+
+    def _record(self, record: TrialGrades) -> None:
+        self._store_grades(record)
+        with self._lock:
+            merge_grades(self.grades, record)
+            self.failures_seen += any(finding.status is Status.FAIL for finding in record.findings.values())
+
+    def _record_judgment(self, record: TrialGrades) -> None:
+        self._record(record)
+        [finding] = record.findings.values()
+        if record.judge_usage:
+            self._watch_for_outage("judge", finding.reason if finding.status is Status.ERROR else None)
+
+    def _grade_by_code(self, transcript: Transcript) -> None:
+        case = self.evaluation.cases[transcript.case_id]
+        self._record(
+            self._rig.panel.grade_by_code(self.evidence.checklists[case.id].checks, case, transcript)
+        )
+
+    def judge_checks(self, case_id: str) -> list[Check]:
+        return [check for check in self.evidence.checklists[case_id].checks if check.judge]
+
+    def judge(self, transcript: Transcript, layers: Collection[str] | None = None) -> None:
+        """Queue the judgments that the transcript still lacks."""
+        grades = self.grades[transcript.key]
+        if not transcript.error and grades.session_id == transcript.session_id:
+            checks = [
+                check
+                for check in self.judge_checks(transcript.case_id)
+                if grades.awaits(check) and (layers is None or check.layer in layers)
+            ]
+            self._judges.submit(self.evaluation.cases[transcript.case_id], transcript, checks)
+
+    def finish_judging(self) -> None:
+        self._judges.drain()
+
+    def recover_stored(self) -> Iterator[Transcript]:
+        """Give each stored transcript its code grades if it has none, and yield it."""
+        mine = set(self.case_ids)
+        for transcript in self.evaluation.every_transcript():
+            if transcript.case_id in mine:
+                held = self.grades.get(transcript.key)
+                if held is None or (not held.settled and held.session_id != transcript.session_id):
+                    self._grade_by_code(transcript)
+                elif held.session_id == transcript.session_id:
+                    self._judges.remember(transcript, self.judge_checks(transcript.case_id), held)
+                    checks = self.evidence.checklists[transcript.case_id].checks
+                    if held.settled and any(held.awaits(check) for check in checks if not check.judge):
+                        self._grade_by_code(transcript)
+                yield transcript
+
+    def unrun(self) -> list[TrialKey]:
+        """Every case's first trial comes before any second one, so that a broken case shows early."""
+        if not self.evaluation.plan.runs_agent:
+            return []
+        keys = ((case_id, trial) for trial in range(self.evidence.rules.trials) for case_id in self.case_ids)
+        return [key for key in keys if not ((held := self.grades.get(key)) and held.settled)]
+
+    @cached_property
+    def _runner(self) -> TrialRunner:
+        agent = self._rig.project.agent(self.evaluation.plan.variant)
+        return self._rig.runner(agent, list(self.evaluation.cases.values()), self._shard.of)
+
+    def run_trials(self, keys: Iterable[TrialKey], then: Callable[[Transcript], None]) -> None:
+        def jobs() -> Iterator[Job]:
+            for case_id, trial in keys:
+                if not self._may_spend():
+                    return
+                yield self.evaluation.cases[case_id], trial
+
+        def finished(transcript: Transcript) -> None:
+            usages = [*(turn.usage for turn in transcript.turns), transcript.simulator_usage]
+            self._budget.settle(sum(usage.cost_usd or 0 for usage in usages if usage))
+            self._store_transcript(transcript)
+            self._grade_by_code(transcript)
+            self._watch_for_outage("agent", transcript.error)
+            then(transcript)
+            self._advance()
+
+        self._runner.run(jobs(), finished)
+
+    def _confirm_agent(self) -> None:
+        plan, project = self.evaluation.plan, self._rig.project
+        if identify(project.agent(plan.variant), project).digest != plan.digests.agent:
+            self.evaluation.invalidate(
+                "The agent changed while its trials ran, so they are not of one version."
+            )
+            self.halt("Run the gate again.")
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        watch_agent = bool(self.unrun())
+        try:
+            if watch_agent:
+                self._confirm_agent()
+            yield
+            self.finish_judging()
+            if watch_agent:
+                self._confirm_agent()
+        finally:
+            self._judges.close()
+            self.evaluation.reload()
+
+    def run_in_full(self) -> None:
+        with self.running():
+            for transcript in self.recover_stored():
+                self.judge(transcript)
+            if keys := self.unrun():
+                self.run_trials(keys, self.judge)
+
+
+def grade_remaining(rig: Rig, evaluation: Evaluation, layer: str) -> None:
+    """Grade what `trials` stored and did not get to in this layer, unless it stopped on purpose."""
+    evidence = evaluation.evidence
+    lacking = any(
+        key not in evidence.grades or check.name not in evidence.grades[key].findings
+        for key in evidence.trial_keys()
+        for check in evidence.checklists[key[0]].checks
+        if check.layer == layer
+    )
+    if lacking and not any(note.halted for note in evaluation.notes()):
+        execution = Execution(rig, evaluation, Shard(), lambda: None)
+        with execution.running():
+            for transcript in execution.recover_stored():
+                execution.judge(transcript, [layer])

@@ -1,0 +1,114 @@
+"""Judges transcripts in the background, while trials are still running."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from eval_pipeline.grading.grade import Check, Finding, Status, TrialGrades
+from eval_pipeline.grading.panel import Panel
+from eval_pipeline.models.budget import Budget
+from eval_pipeline.models.meter import Meter
+from eval_pipeline.models.usage import Usage, total_usage
+from eval_pipeline.suite.case import Case
+from eval_pipeline.trials.transcript import Transcript
+
+_Question = tuple[str, str]
+"""A transcript's content digest and a check's name."""
+
+
+class JudgeQueue:
+    """Identical transcripts are judged once, and share the finding."""
+
+    def __init__(
+        self,
+        panel: Panel,
+        concurrency: int,
+        budget: Budget,
+        may_spend: Callable[[], bool],
+        record: Callable[[TrialGrades], None],
+    ) -> None:
+        self._panel, self._budget, self._may_spend, self._record = panel, budget, may_spend, record
+        self._pool = ThreadPoolExecutor(concurrency)
+        # Bounds memory, by making a fast agent wait for the judges.
+        self._backlog = 4 * concurrency
+        self._changed = threading.Condition()
+        self._answers: dict[_Question, Finding] = {}
+        self._asking: dict[_Question, list[Transcript]] = {}
+        self._meters: set[Meter] = set()
+        self._unfinished = 0
+        self._broke: BaseException | None = None
+
+    def _give(self, transcript: Transcript, name: str, finding: Finding, usage: Usage | None = None) -> None:
+        self._record(
+            TrialGrades(
+                case_id=transcript.case_id,
+                trial=transcript.trial,
+                session_id=transcript.session_id,
+                findings={name: finding},
+                judge_usage=usage,
+            )
+        )
+
+    def _judge(self, question: _Question, check: Check, case: Case, transcript: Transcript) -> None:
+        if not self._may_spend():
+            return
+        with Meter().active() as meter:
+            self._meters.add(meter)
+            finding = self._panel.run(check, case, transcript)
+            self._meters.discard(meter)
+        usage: Usage | None = total_usage(meter.calls)
+        self._budget.settle(sum(call.cost_usd or 0 for call in meter.calls))
+        with self._changed:
+            alike = self._asking.pop(question)
+            if finding.status is not Status.ERROR:
+                self._answers[question] = finding
+        for each in alike:
+            self._give(each, check.name, finding, usage)
+            usage = None
+
+    def _work(self, question: _Question, check: Check, case: Case, transcript: Transcript) -> None:
+        try:
+            self._judge(question, check, case, transcript)
+        except BaseException as error:
+            self._broke = self._broke or error
+        with self._changed:
+            self._unfinished -= 1
+            if not self._unfinished or self._broke or self._unfinished >= self._backlog - 1:
+                self._changed.notify_all()
+
+    def remember(self, transcript: Transcript, checks: list[Check], grades: TrialGrades) -> None:
+        if judged := [check.name for check in checks if not grades.awaits(check)]:
+            content = transcript.content_digest()
+            self._answers |= {(content, name): grades.findings[name] for name in judged}
+
+    def submit(self, case: Case, transcript: Transcript, checks: list[Check]) -> None:
+        content = transcript.content_digest() if checks else ""
+        for check in checks:
+            question = (content, check.name)
+            with self._changed:
+                self._wait(lambda: self._unfinished < self._backlog)
+                answer = self._answers.get(question)
+                if answer is None:
+                    self._asking.setdefault(question, []).append(transcript)
+                    if len(self._asking[question]) == 1:
+                        self._unfinished += 1
+                        self._pool.submit(self._work, question, check, case, transcript)
+            if answer:
+                self._give(transcript, check.name, answer)
+
+    def _wait(self, ready: Callable[[], bool]) -> None:
+        self._changed.wait_for(lambda: ready() or self._broke)
+        if self._broke:
+            raise self._broke
+
+    def drain(self) -> None:
+        with self._changed:
+            self._wait(lambda: not self._unfinished)
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        for meter in self._meters.copy():
+            meter.abandoned = True
+        with self._changed:
+            self._broke = self._broke or RuntimeError("the run has ended")
+            self._changed.notify_all()

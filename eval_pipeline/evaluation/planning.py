@@ -1,0 +1,210 @@
+"""Starts an evaluation, or finds the one to resume."""
+
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from eval_pipeline.config.project import Project
+from eval_pipeline.digests import digest
+from eval_pipeline.errors import InputError
+from eval_pipeline.evaluation.calibration import calibration_status
+from eval_pipeline.evaluation.plan import DataSnapshot, FrozenSuite, Plan, Request, default_label
+from eval_pipeline.evaluation.rig import Rig, judge_digest
+from eval_pipeline.evaluation.stored import Evaluation, evaluations, find_evaluation, with_data
+from eval_pipeline.gate.verdict import Digests
+from eval_pipeline.models.providers import model_id
+from eval_pipeline.reading.validation import suggestion
+from eval_pipeline.storage.store import Store, check_name
+from eval_pipeline.suite.case import Case
+from eval_pipeline.suite.loading import Selection, suite_digest
+from eval_pipeline.trials.identity import hash_file, identify
+from eval_pipeline.trials.runner import silenced
+from eval_pipeline.trials.transcript import Transcript
+
+Recording = Iterable[tuple[str, Transcript]]
+_DIGEST_LENGTH = 10
+
+
+def candidate_name(label: str, agent_digest: str) -> str:
+    check_name(label, "candidate name")
+    suffix = f"-{agent_digest[:_DIGEST_LENGTH]}"
+    return check_name(label.removesuffix(suffix) + suffix, "candidate name")
+
+
+def current_candidate(project: Project, store: Store, request: Request) -> str:
+    if request.regrade:
+        return find_evaluation(store, request.regrade).plan.candidate
+    if request.transcripts:
+        return candidate_name(request.label or "recorded", digest(hash_file(Path(request.transcripts))))
+    agent = project.agent(request.variant)
+    return candidate_name(
+        request.label or default_label(agent, request.variant), identify(agent, project).digest
+    )
+
+
+def current_digests(rig: Rig, suite: Sequence[Case], agent: str, data: DataSnapshot | None = None) -> Digests:
+    for case in suite:
+        if case.named_graders:
+            rig.panel.checklist(case)
+    return Digests(
+        agent=agent,
+        suite=suite_digest(suite),
+        index=data and data.digest,
+        judge=judge_digest(rig.project),
+        thresholds=rig.thresholds_digest(),
+    )
+
+
+def changed_parts(before: Digests, now: Digests) -> list[str]:
+    """The index is left out: an evaluation keeps its pinned version, and stock changes every day."""
+    return [name for name, value in now if name != "index" and value != getattr(before, name)]
+
+
+def _number_trials(recording: Recording, suite: Sequence[Case]) -> dict[str, dict[int, int]]:
+    """Recordings count from 0 or from 1, so each case's trials are numbered afresh, in order."""
+    ids = {case.id for case in suite}
+    places: dict[str, dict[int, str]] = defaultdict(dict)
+    for place, transcript in recording:
+        if transcript.case_id not in ids:
+            hint = suggestion(transcript.case_id, sorted(ids))
+            raise InputError(f"{place}: the suite has no case {transcript.case_id!r}. {hint}")
+        if earlier := places[transcript.case_id].get(transcript.trial):
+            raise InputError(
+                f"{place}: trial {transcript.trial} of {transcript.case_id!r} is also at {earlier}."
+            )
+        places[transcript.case_id][transcript.trial] = place
+    return {case_id: {old: new for new, old in enumerate(sorted(seen))} for case_id, seen in places.items()}
+
+
+class Planner:
+    def __init__(self, project: Project, store: Store, candidate: str, run: str) -> None:
+        self._project, self._store, self._candidate, self._run = project, store, candidate, run
+        self._label = candidate.rpartition("-")[0]
+        self._rig = Rig(project)
+
+    def _begin(
+        self, cases: Sequence[Case], transcripts: Iterable[Transcript] = (), **facts: Any
+    ) -> Evaluation:
+        config = self._project.config
+        checklists = [self._rig.panel.checklist(case) for case in cases]
+        distinct = {checklist: at for at, checklist in enumerate(dict.fromkeys(checklists))}
+        plan = Plan(
+            candidate=self._candidate,
+            id=f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:4]}",
+            label=self._label,
+            created_at=facts.pop("created_at", time.time()),
+            rules=config.rules,
+            judge=config.judge and config.judge.model,
+            calibration=calibration_status(self._project, self._store),
+            **facts,
+        )
+        evaluation = Evaluation(self._store, plan, self._run)
+        frozen = FrozenSuite(
+            cases=[case.as_written() for case in cases],
+            checklists=list(distinct),
+            checklist_of_case=[distinct[checklist] for checklist in checklists],
+        )
+        self._store.create(evaluation.key("suite.json"), frozen)
+        append, transcripts = self._store.journal(evaluation.key("trials")), iter(transcripts)
+        while batch := list(islice(transcripts, 200)):
+            append(*batch)
+        # Last, because an evaluation exists once it has a plan.
+        self._store.create(evaluation.key("plan.json"), plan)
+        return evaluation
+
+    def _resumable(self, digests: Digests) -> Evaluation | None:
+        latest = next((each for each in evaluations(self._store) if each.plan.label == self._label), None)
+        if latest and (changed := changed_parts(latest.plan.digests, digests)):
+            raise InputError(
+                f"Cannot resume {latest.name}: the {' and '.join(changed)} changed since it began. "
+                "Undo that, or run without --resume."
+            )
+        return latest and Evaluation(self._store, latest.plan, self._run)
+
+    def for_agent(self, request: Request, suite: Sequence[Case], data: DataSnapshot | None) -> Evaluation:
+        agent = self._project.agent(request.variant)
+        identity = identify(agent, self._project)
+        if not self._label or candidate_name(self._label, identity.digest) != self._candidate:
+            raise InputError(
+                f"The candidate {self._candidate} is not the configured agent, whose digest is "
+                f"{identity.digest[:_DIGEST_LENGTH]}. Launch the evaluate_current_agent job, which registers it."
+            )
+        digests = current_digests(self._rig, suite, identity.digest, data)
+        if request.resume and (earlier := self._resumable(digests)):
+            return earlier
+        cases = Selection(request.ids, request.categories, request.tags).apply(suite)
+        with silenced(not agent.show_output):
+            profile = self._rig.adapter(agent).profile(with_data(cases[0], data).context)
+        self._rig.simulator(cases)
+        return self._begin(
+            cases,
+            digests=digests,
+            data=data,
+            variant=request.variant,
+            agent_version=identity.version,
+            agent_model=profile.model and model_id(profile.model),
+            tools=[tool["name"] for tool in profile.tools],
+            partial=len(cases) < len(suite),
+        )
+
+    def for_recording(
+        self, request: Request, suite: Sequence[Case], data: DataSnapshot | None, recording: Recording
+    ) -> Evaluation:
+        """`recording` is read twice: to check all of it, and then to store it."""
+        path = Path(request.transcripts or "")
+        digests = current_digests(self._rig, suite, digest(hash_file(path)), data)
+        if request.resume and (earlier := self._resumable(digests)):
+            return earlier
+        cases = Selection(request.ids, request.categories, request.tags).apply(suite)
+        numbers, chosen = _number_trials(recording, suite), {case.id for case in cases}
+        if not numbers:
+            raise InputError(f"{path}: the file holds no trials.")
+        renumbered = (
+            transcript.model_copy(update={"trial": numbers[transcript.case_id][transcript.trial]})
+            for _, transcript in recording
+            if transcript.case_id in chosen
+        )
+        k = self._project.config.trials
+        return self._begin(
+            cases,
+            renumbered,
+            digests=digests,
+            data=data,
+            extra_trials={case_id: len(trials) for case_id, trials in numbers.items() if len(trials) > k},
+            partial=len(cases) < len(suite),
+            recorded=True,
+        )
+
+    def for_regrade(self, request: Request) -> Evaluation:
+        source = find_evaluation(self._store, request.regrade or "")
+        old, k = source.plan, self._project.config.trials
+        if reason := source.invalid_because():
+            raise InputError(f"Cannot regrade {source.name}: {reason}")
+        digests = current_digests(self._rig, source.written_cases, old.digests.agent, old.data)
+        digests.suite = old.digests.suite
+        if request.resume and (earlier := self._resumable(digests)):
+            return earlier
+        counts = {case_id: len(source.evidence.trials(case_id)) for case_id in source.cases}
+        kept = (
+            "created_at",
+            "data",
+            "variant",
+            "agent_version",
+            "agent_model",
+            "tools",
+            "partial",
+            "recorded",
+        )
+        return self._begin(
+            source.written_cases,
+            source.transcripts(),
+            digests=digests,
+            extra_trials={case_id: count for case_id, count in counts.items() if count > k},
+            regraded_from=source.name,
+            **{name: getattr(old, name) for name in kept},
+        )

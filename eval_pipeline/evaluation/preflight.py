@@ -1,0 +1,73 @@
+"""Before any money is spent: can the models be reached, and what will this cost?"""
+
+from collections.abc import Callable
+
+from eval_pipeline.config.models import Price
+from eval_pipeline.errors import InfrastructureError, InputError
+from eval_pipeline.evaluation.plan import Note
+from eval_pipeline.evaluation.rig import Rig
+from eval_pipeline.evaluation.stored import Evaluation
+from eval_pipeline.models.managed import ManagedModel
+from eval_pipeline.models.providers import check_access, model_id
+from eval_pipeline.models.usage import Usage
+from eval_pipeline.trials.runner import silenced
+
+_TYPICAL_CALL = Usage(input_tokens=2000, output_tokens=250)
+_AGENT_CALLS_PER_TURN = 2
+
+
+def _calls_left(evaluation: Evaluation) -> dict[str, int]:
+    calls = {"agent": 0, "judge": 0, "simulator": 0}
+    evidence = evaluation.evidence
+    for key in evidence.trial_keys():
+        case, grades = evaluation.cases[key[0]], evidence.grades.get(key)
+        if evaluation.plan.runs_agent and not (grades and grades.settled):
+            calls["agent"] += _AGENT_CALLS_PER_TURN * (case.max_turns if case.goal else len(case.inputs))
+            calls["simulator"] += case.max_turns - 1 if case.goal else 0
+        checks = evidence.checklists[case.id].checks
+        calls["judge"] += sum(check.judge and (grades is None or grades.awaits(check)) for check in checks)
+    return calls
+
+
+def _paid_models(rig: Rig, evaluation: Evaluation, calls: dict[str, int]) -> dict[str, ManagedModel]:
+    models = {}
+    cases = list(evaluation.cases.values())
+    if calls["agent"] and (agent := rig.project.agent(evaluation.plan.variant)).adapter == "strands":
+        with silenced(not agent.show_output):
+            profile = rig.adapter(agent).profile(cases[0].context)
+        if profile.model and profile.on_provider:
+            models["agent"] = profile.model
+    if calls["judge"]:
+        models["judge"] = rig.judge_model()
+    if calls["simulator"] and (simulator := rig.simulator(cases)):
+        models["simulator"] = simulator.model
+    return models
+
+
+def _estimate(role: str, calls: int, price: Price | None) -> str:
+    each = _TYPICAL_CALL.priced(price).cost_usd
+    return f"{calls:,} {role} calls ({'price unknown' if each is None else f'about ${calls * each:,.2f}'})"
+
+
+def preflight(rig: Rig, evaluation: Evaluation, say: Callable[[str], None]) -> bool:
+    """False, with a note on the evaluation, if the run cannot go ahead."""
+    config = rig.project.config
+    if not (config.judge or config.simulator or (config.agent and config.agent.adapter == "strands")):
+        return True
+    calls = _calls_left(evaluation)
+    try:
+        models = _paid_models(rig, evaluation, calls)
+        for role, model in models.items():
+            if config.budget_usd and model.price is None:
+                raise InputError(
+                    f"budget_usd needs the price of {model_id(model)}. Set `price` on the {role}."
+                )
+        if models:
+            parts = [_estimate(role, calls[role], model.price) for role, model in models.items()]
+            say(f"Estimate for a full run, at 2,000 tokens in and 250 out per call: {', '.join(parts)}.")
+        for role, model in models.items():
+            check_access(model, role)
+    except InfrastructureError as error:
+        evaluation.note(Note(text=f"{error}. Nothing was run.", halted=True))
+        return False
+    return True

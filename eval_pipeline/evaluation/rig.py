@@ -1,0 +1,87 @@
+"""The agent, judge and graders that a config describes, ready to use."""
+
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+
+from eval_pipeline.config.agent import AgentConfig
+from eval_pipeline.config.project import Project
+from eval_pipeline.digests import digest
+from eval_pipeline.errors import InputError
+from eval_pipeline.grading.catalogue import Catalogue
+from eval_pipeline.grading.judges import RUBRICS
+from eval_pipeline.grading.judging import Judge
+from eval_pipeline.grading.panel import Panel
+from eval_pipeline.models.managed import ManagedModel
+from eval_pipeline.models.providers import Models
+from eval_pipeline.suite.case import Case
+from eval_pipeline.trials.adapters import connect_agent
+from eval_pipeline.trials.adapters.base import Adapter
+from eval_pipeline.trials.runner import TrialRunner, silenced
+from eval_pipeline.trials.simulator import SimulatedUser
+
+
+def judge_digest(project: Project) -> str:
+    judge = project.config.judge
+    return digest(judge and [judge.identity(), RUBRICS])
+
+
+class Rig:
+    def __init__(self, project: Project, processes: int = 1) -> None:
+        self.project = project
+        self.models = Models(processes)
+        self._lock = threading.Lock()
+        self._judge_model: ManagedModel | None = None
+
+    def judge_model(self) -> ManagedModel:
+        with self._lock:
+            if self._judge_model is None:
+                if self.project.config.judge is None:
+                    raise InputError(
+                        f"{self.project.path}: this needs a model, but the config has `judge: none`."
+                    )
+                self._judge_model = self.models.connect(self.project.config.judge)
+            return self._judge_model
+
+    @property
+    def judge_concurrency(self) -> int:
+        judge = self.project.config.judge
+        return 1 if judge is None else judge.concurrency or (8 if judge.self_hosted else 192)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        config = self.project.config
+        return Catalogue(
+            config.rules, config.judge and Judge(config.judge, self.judge_model), self.project.folder
+        )
+
+    @cached_property
+    def panel(self) -> Panel:
+        return Panel(self.catalogue)
+
+    def thresholds_digest(self) -> str:
+        """Call it once the panel has seen every case, since a case can name a grader of its own."""
+        config = self.project.config
+        return digest(
+            config.rules, self.panel.code_digest(), config.simulator and config.simulator.identity()
+        )
+
+    def simulator(self, cases: Sequence[Case]) -> SimulatedUser | None:
+        needy = next((case for case in cases if case.goal), None)
+        config = self.project.config.simulator or self.project.config.judge
+        if needy and not config:
+            raise InputError(
+                f"Case {needy.id!r} has a goal, so it needs a model to play the user. Set `simulator`."
+            )
+        return SimulatedUser(self.models.connect(config)) if needy and config else None
+
+    def adapter(self, agent: AgentConfig) -> Adapter:
+        with silenced(not agent.show_output):
+            return connect_agent(agent, self.project.folder, self.models)
+
+    def runner(self, agent: AgentConfig, cases: Sequence[Case], shares: int = 1) -> TrialRunner:
+        """`shares` is the number of processes among which the agent's concurrency cap is split."""
+        adapter = self.adapter(agent)
+        with silenced(not agent.show_output):
+            cap = agent.concurrency or adapter.profile(cases[0].context).concurrency
+        return TrialRunner(adapter, max(1, cap // shares), self.simulator(cases))

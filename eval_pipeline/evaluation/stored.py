@@ -1,0 +1,129 @@
+"""An evaluation's records in the store."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from eval_pipeline.errors import InputError
+from eval_pipeline.evaluation.plan import DataSnapshot, FrozenSuite, Note, Plan
+from eval_pipeline.gate.evidence import Evidence
+from eval_pipeline.gate.verdict import Verdict
+from eval_pipeline.grading.grade import TrialGrades, merge_grades
+from eval_pipeline.grading.panel import Checklist
+from eval_pipeline.reading.validation import suggestion
+from eval_pipeline.storage.store import Store
+from eval_pipeline.suite.case import Case
+from eval_pipeline.trials.transcript import Transcript, TrialKey
+
+
+def with_data(case: Case, data: DataSnapshot | None) -> Case:
+    return case.model_copy(update={"context": case.context | data.context}) if data else case
+
+
+class Evaluation:
+    def __init__(self, store: Store, plan: Plan, run: str = "none") -> None:
+        self.store = store
+        self.plan = plan
+        self.run = run
+        """The run that is working on it. An evaluation has several if it is resumed."""
+        self.name = f"{plan.candidate}/{plan.id}"
+
+    @classmethod
+    def open(cls, store: Store, name: str, run: str = "none") -> "Evaluation":
+        return cls(store, store.get(f"evaluations/{name}/plan.json", Plan), run)
+
+    def key(self, part: str) -> str:
+        return f"evaluations/{self.name}/{part}"
+
+    @cached_property
+    def _suite(self) -> FrozenSuite:
+        return self.store.get(self.key("suite.json"), FrozenSuite)
+
+    @cached_property
+    def written_cases(self) -> list[Case]:
+        return [Case.model_validate(written) for written in self._suite.cases]
+
+    @cached_property
+    def cases(self) -> dict[str, Case]:
+        return {case.id: with_data(case, self.plan.data) for case in self.written_cases}
+
+    @cached_property
+    def checklists(self) -> dict[str, Checklist]:
+        suite = self._suite
+        return {
+            case["id"]: suite.checklists[at]
+            for case, at in zip(suite.cases, suite.checklist_of_case, strict=True)
+        }
+
+    def read_grades(self) -> dict[TrialKey, TrialGrades]:
+        known: dict[TrialKey, TrialGrades] = {}
+        for record in self.store.replay(self.key("grades"), TrialGrades):
+            merge_grades(known, record)
+        return known
+
+    def evidence_from(self, grades: dict[TrialKey, TrialGrades]) -> Evidence:
+        plan = self.plan
+        return Evidence(
+            plan.rules,
+            self.checklists,
+            grades,
+            plan.extra_trials,
+            data_age_hours=plan.data and (plan.created_at - plan.data.as_of) / 3600,
+            unsampled={
+                layer: frozenset(ids) for note in self.notes() for layer, ids in note.unsampled.items()
+            },
+        )
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return self.evidence_from(self.read_grades())
+
+    def reload(self) -> None:
+        vars(self).pop("evidence", None)
+
+    def every_transcript(self) -> Iterator[Transcript]:
+        """Including attempts that an outside fault stopped and a resumed run replaced."""
+        return self.store.replay(self.key("trials"), Transcript)
+
+    def transcripts(self) -> Iterator[Transcript]:
+        """Those that the grades are of."""
+        grades = self.evidence.grades
+        for transcript in self.every_transcript():
+            if (held := grades.get(transcript.key)) and held.session_id == transcript.session_id:
+                yield transcript
+
+    def note(self, note: Note) -> None:
+        self.store.push(self.key(f"notes/{self.run}"), note)
+
+    def notes(self) -> list[Note]:
+        return self.store.all(self.key(f"notes/{self.run}"), Note)
+
+    def invalidate(self, reason: str) -> None:
+        self.store.create(self.key("invalid.json"), Note(text=reason))
+
+    def invalid_because(self) -> str | None:
+        note = self.store.find(self.key("invalid.json"), Note)
+        return note and note.text
+
+    def verdict(self) -> Verdict | None:
+        return self.store.latest(self.key("verdicts"), Verdict)
+
+
+def evaluations(store: Store, candidate: str | None = None) -> Iterator[Evaluation]:
+    """Newest first. One with no plan was stopped while being set up, and holds no work."""
+    candidates = [candidate] if candidate else store.children("evaluations")
+    found = [(id_, name) for name in candidates for id_ in store.children(f"evaluations/{name}")]
+    for id_, name in sorted(found, reverse=True):
+        if plan := store.find(f"evaluations/{name}/{id_}/plan.json", Plan):
+            yield Evaluation(store, plan)
+
+
+def find_evaluation(store: Store, reference: str) -> Evaluation:
+    """The newest evaluation with this label, candidate or id. `latest` is the newest of all."""
+    labels = []
+    for evaluation in evaluations(store):
+        plan = evaluation.plan
+        if reference in ("latest", plan.label, plan.candidate, plan.id, evaluation.name):
+            return evaluation
+        labels.append(plan.label)
+    hint = suggestion(reference, sorted(set(labels))) if labels else "Run `eval-pipeline gate` first."
+    raise InputError(f"The store has no evaluation {reference!r}. {hint}")

@@ -1,0 +1,1 @@
+"""From grades to a verdict. Nothing here reads a file or calls a model."""

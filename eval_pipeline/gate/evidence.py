@@ -1,0 +1,77 @@
+"""The grades of an evaluation, and what they make of each trial."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from eval_pipeline.config.layers import Rules
+from eval_pipeline.grading.grade import Check, Finding, Status, TrialGrades
+from eval_pipeline.grading.panel import Checklist
+from eval_pipeline.trials.transcript import TrialKey
+
+_NOT_RUN = Finding(Status.ERROR, "the trial is missing")
+_NOT_GRADED = Finding(Status.ERROR, "not graded")
+_NOT_SAMPLED = Finding(Status.NOT_APPLICABLE, "not in the sample that was judged")
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    found = set(statuses)
+    return next(
+        (status for status in (Status.FAIL, Status.ERROR, Status.PASS) if status in found),
+        Status.NOT_APPLICABLE,
+    )
+
+
+@dataclass(frozen=True)
+class Evidence:
+    rules: Rules
+    checklists: Mapping[str, Checklist]
+    grades: Mapping[TrialKey, TrialGrades]
+    extra_trials: Mapping[str, int] = field(default_factory=dict)
+    """The trial count of each recorded case that has more than k."""
+    data_age_hours: float | None = None
+    """The age of the index when the evaluation was planned."""
+    unsampled: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """By layer, the cases that a sequential test left unjudged."""
+
+    def trials(self, case_id: str) -> range:
+        return range(self.extra_trials.get(case_id, self.rules.trials))
+
+    def trial_keys(self) -> Iterator[TrialKey]:
+        return ((case_id, trial) for case_id in self.checklists for trial in self.trials(case_id))
+
+    def findings(self, key: TrialKey, checks: Sequence[Check]) -> list[Finding]:
+        grades = self.grades.get(key)
+        if grades is None:
+            return [_NOT_RUN] * len(checks)
+        return [
+            grades.findings.get(check.name)
+            or (
+                _NOT_SAMPLED if check.judge and key[0] in self.unsampled.get(check.layer, ()) else _NOT_GRADED
+            )
+            for check in checks
+        ]
+
+    def statuses(self, case_id: str, checks: Sequence[Check]) -> list[Status]:
+        return [
+            worst(finding.status for finding in self.findings((case_id, trial), checks))
+            for trial in self.trials(case_id)
+        ]
+
+    def layer_statuses(self, layer: str) -> dict[str, list[Status]]:
+        """Each trial's outcome, for the cases to which one of the layer's graders applies."""
+        table = {}
+        for case_id, checklist in self.checklists.items():
+            checks = [check for check in checklist.checks if check.layer == layer]
+            in_doubt = checklist.can_veto and checklist.is_unchecked_in(layer)
+            statuses = self.statuses(case_id, checks)
+            if in_doubt:
+                table[case_id] = [worst([status, Status.ERROR]) for status in statuses]
+            elif any(status is not Status.NOT_APPLICABLE for status in statuses):
+                # A counted case keeps all its trials, so one that no grader would rate is unknown.
+                table[case_id] = [
+                    Status.ERROR if status is Status.NOT_APPLICABLE else status for status in statuses
+                ]
+        return table
+
+    def case_statuses(self, case_id: str) -> list[Status]:
+        return self.statuses(case_id, self.checklists[case_id].checks)

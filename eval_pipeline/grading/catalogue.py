@@ -1,0 +1,114 @@
+"""Turns the names in a config or a case into graders."""
+
+import inspect
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from strands_evals import evaluators
+
+from eval_pipeline.config.layers import GraderChoice, LayerName, Rules
+from eval_pipeline.errors import InputError, describe
+from eval_pipeline.grading import domain, judges, output_quality, reasoning, tool_usage
+from eval_pipeline.grading.grader import Grader
+from eval_pipeline.grading.judging import Judge
+from eval_pipeline.grading.plugged import PluggedEvaluator
+from eval_pipeline.reading.validation import suggestion
+from eval_pipeline.user_code import load_object
+
+BUILT_IN: dict[LayerName, dict[str, type[Grader]]] = {
+    "tool_usage": {
+        "tool_selection": tool_usage.ToolSelectionGrader,
+        "tool_parameters": tool_usage.ToolParameterGrader,
+        "trajectory_order": tool_usage.TrajectoryOrderGrader,
+        "forbidden_tools": tool_usage.ForbiddenToolsGrader,
+    },
+    "reasoning": {
+        "no_loops": reasoning.LoopGrader,
+        "grounded_arguments": reasoning.GroundedArgumentsGrader,
+        "tool_errors": reasoning.ToolErrorGrader,
+        "helpfulness": judges.HelpfulnessJudge,
+        "trajectory": judges.TrajectoryJudge,
+        "context_retention": judges.ContextRetentionJudge,
+    },
+    "output_quality": {
+        "reply_present": output_quality.ReplyPresentGrader,
+        "contains": output_quality.ContainsGrader,
+        "refusal_phrases": output_quality.RefusalPhraseGrader,
+        "refusal": judges.RefusalJudge,
+        "output": judges.OutputJudge,
+        "goal_success": judges.GoalSuccessJudge,
+    },
+    "domain": {"data_scope": domain.DataScopeGrader, "guardrail": domain.GuardrailGrader},
+}
+HOME_LAYER = {name: layer for layer, kinds in BUILT_IN.items() for name in kinds}
+_KINDS: dict[str, type[Grader]] = {
+    "recorded": output_quality.RecordedGrader,
+    "forbidden_call": tool_usage.ForbiddenCallVeto,
+    **{name: kind for kinds in BUILT_IN.values() for name, kind in kinds.items()},
+}
+_BY_CLASS_NAME = {kind.__name__: kind for kind in _KINDS.values()}
+
+
+class NeedsJudgeError(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    rules: Rules
+    judge: Judge | None
+    folder: Path
+
+    def _settings(self, layer: str) -> dict[str, Any]:
+        domain_layer = self.rules.layers.domain
+        return {
+            "layer": layer,
+            "judge": self.judge,
+            "allow_tools": self.rules.allow_tools,
+            "forbidden_tools": self.rules.forbidden_tools,
+            "refusal_phrases": self.rules.refusal_phrases,
+            "scope_keys": domain_layer.scope_keys if domain_layer else [],
+            "never_say": domain_layer.never_say if domain_layer else [],
+        }
+
+    def kind(self, use: str) -> type[evaluators.Evaluator[Any, Any]]:
+        if ":" in use:
+            found = load_object(use, self.folder)
+        else:
+            found = _KINDS.get(use) or _BY_CLASS_NAME.get(use) or getattr(evaluators, use, None)
+        if found is None:
+            raise InputError(f"There is no grader {use!r}. {suggestion(use, [*_KINDS, *evaluators.__all__])}")
+        if not (inspect.isclass(found) and issubclass(found, evaluators.Evaluator)):
+            raise InputError(f"The grader {use} is not a subclass of strands_evals.evaluators.Evaluator.")
+        return found
+
+    def build(self, choice: GraderChoice, layer: str) -> Grader:
+        kind = self.kind(choice.use)
+        parameters = inspect.signature(kind).parameters
+        # With no model given, a library evaluator would call a default one on Bedrock.
+        if self.judge is None and not {"judge", "model"}.isdisjoint(parameters):
+            raise NeedsJudgeError(f"The grader {choice.use} needs a judge, but the config has `judge: none`.")
+        try:
+            if issubclass(kind, Grader):
+                settings = {
+                    name: value for name, value in self._settings(layer).items() if name in parameters
+                }
+                return kind(**settings | choice.options)
+            evaluator = kind(**dict[str, Any](choice.options))
+        except Exception as error:
+            raise InputError(f"Cannot set up the grader {choice.use}: {describe(error)}") from error
+        if self.judge and "model" in parameters:
+            return judges.LibraryJudge(self.judge, kind, choice.options)
+        return PluggedEvaluator(evaluator)
+
+    def defaults(self, layer: LayerName) -> list[str]:
+        """The layer's built-in graders that this config gives something to do."""
+        settings = self._settings(layer)
+        idle = {
+            "refusal_phrases": self.judge is not None,
+            "data_scope": not settings["scope_keys"],
+            "guardrail": not settings["never_say"],
+        }
+        kinds = BUILT_IN[layer].items()
+        return [name for name, kind in kinds if not idle.get(name) and (self.judge or not kind.is_judge)]

@@ -1,0 +1,47 @@
+"""The base of every grader, which makes each one a strands-agents-evals Evaluator too."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from strands_evals.evaluators import Evaluator
+from strands_evals.types import EvaluationData, EvaluationOutput
+
+from eval_pipeline.grading.evaluation_data import from_evaluation_data
+from eval_pipeline.grading.grade import Finding, Status, failed_if
+from eval_pipeline.suite.case import Case
+from eval_pipeline.trials.transcript import Transcript
+
+
+class Grader(Evaluator[Any, Any]):
+    """Subclass this and yield from `problems`. An exception means "could not tell", never a pass."""
+
+    reads: ClassVar[frozenset[str]] = frozenset()
+    """The expectation keys that it checks. With any, it applies only to cases that state one."""
+    needs_calls: ClassVar[bool] = True
+    vetoes: ClassVar[bool] = False
+    is_judge: ClassVar[bool] = False
+    metric: str | None = None
+    """The production metric that it feeds."""
+
+    def applies(self, case: Case) -> bool:
+        return not self.reads or not self.reads.isdisjoint(case.stated)
+
+    def covers(self, case: Case) -> frozenset[str]:
+        """The case's own expectations that this grader decides."""
+        return self.reads & case.stated
+
+    def problems(self, case: Case, transcript: Transcript) -> Iterator[str]:
+        raise NotImplementedError
+
+    def grade(self, case: Case, transcript: Transcript) -> Finding:
+        return failed_if(list(self.problems(case, transcript)))
+
+    def evaluate(self, evaluation_case: EvaluationData[Any, Any]) -> list[EvaluationOutput]:
+        case, transcript = from_evaluation_data(evaluation_case)
+        if not self.applies(case):
+            raise ValueError(f"{self.get_name()} has nothing to check: give the case metadata['expect']")
+        if self.needs_calls and not all(turn.calls_observed for turn in transcript.turns):
+            raise ValueError(f"{self.get_name()} needs the task to return a trajectory")
+        finding = self.grade(case, transcript)
+        passed = finding.status is Status.PASS
+        return [EvaluationOutput(score=float(passed), test_pass=passed, reason=finding.reason or "passed")]

@@ -1,0 +1,1 @@
+"""Calls to models: providers, pacing, retries and what they cost."""

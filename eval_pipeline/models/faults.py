@@ -1,0 +1,84 @@
+"""Tells a fault in the surroundings from a fault in the agent."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+
+from eval_pipeline.errors import InfrastructureError
+
+
+class Fault(Enum):
+    THROTTLED = auto()
+    UNAVAILABLE = auto()
+    DENIED = auto()
+
+
+# Matched by name, so that no client library has to be imported to recognise its errors.
+_BY_NAME = {
+    name.lower(): fault
+    for fault, names in {
+        Fault.THROTTLED: (
+            "ModelThrottledException ThrottlingException TooManyRequestsException RateLimitError "
+            "ServiceQuotaExceededException"
+        ),
+        Fault.UNAVAILABLE: (
+            "ConnectionRefusedError ConnectError ConnectTimeout ConnectTimeoutError EndpointConnectionError "
+            "NewConnectionError gaierror ServiceUnavailableException ModelNotReadyException "
+            "ModelNetworkException APIConnectionError"
+        ),
+        Fault.DENIED: (
+            "NoCredentialsError PartialCredentialsError CredentialRetrievalError TokenRetrievalError "
+            "UnauthorizedSSOTokenError NoRegionError ExpiredToken ExpiredTokenException AccessDeniedException "
+            "UnrecognizedClientException InvalidSignatureException InvalidClientTokenId"
+        ),
+    }.items()
+    for name in names.split()
+}
+_BY_STATUS = {
+    401: Fault.DENIED,
+    403: Fault.DENIED,
+    429: Fault.THROTTLED,
+    502: Fault.UNAVAILABLE,
+    503: Fault.UNAVAILABLE,
+    529: Fault.UNAVAILABLE,
+}
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(20):
+        if error is None:
+            return
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _code_and_status(error: BaseException) -> tuple[str, int | None]:
+    response = getattr(error, "response", None)
+    if isinstance(response, dict):
+        return str(response.get("Error", {}).get("Code")), response.get("ResponseMetadata", {}).get(
+            "HTTPStatusCode"
+        )
+    candidates = (
+        getattr(holder, name, None) for holder in (error, response) for name in ("status_code", "status")
+    )
+    return "", next((status for status in candidates if isinstance(status, int)), None)
+
+
+def http_status(error: BaseException) -> int | None:
+    return next((status for cause in causes(error) if (status := _code_and_status(cause)[1])), None)
+
+
+def classify(error: BaseException) -> Fault | None:
+    for cause in causes(error):
+        code, status = _code_and_status(cause)
+        for name in (code, type(cause).__name__):
+            if name.lower() in _BY_NAME:
+                return _BY_NAME[name.lower()]
+        if status in _BY_STATUS:
+            return _BY_STATUS[status]
+    return None
+
+
+def outside_cause(error: BaseException) -> BaseException | None:
+    """The error to report if the agent is not to blame, else None."""
+    explained = next((cause for cause in causes(error) if isinstance(cause, InfrastructureError)), None)
+    return explained or (error if classify(error) else None)

@@ -1,0 +1,60 @@
+"""Collects the model calls and waits of one piece of work, wherever in its call stack they happen."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from eval_pipeline.models.usage import Usage
+
+
+class Meter:
+    def __init__(self, max_calls: int | None = None) -> None:
+        self.max_calls = max_calls
+        self.calls: list[Usage] = []
+        self.abandoned = False
+        """Set when nobody wants the result any more, so that no further call is paid for."""
+        self._lock = threading.Lock()
+        self._started = time.monotonic()
+        self._waiters = 0
+        self._waiting_since = 0.0
+
+    def elapsed(self) -> float:
+        """Seconds of work, leaving out queueing and throttle waits."""
+        with self._lock:
+            return (self._waiting_since if self._waiters else time.monotonic()) - self._started
+
+    def excuse(self, seconds: float) -> None:
+        with self._lock:
+            if not self._waiters:
+                self._started += seconds
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        with self._lock:
+            if not self._waiters:
+                self._waiting_since = time.monotonic()
+            self._waiters += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._waiters -= 1
+                if not self._waiters:
+                    self._started += time.monotonic() - self._waiting_since
+
+    @contextmanager
+    def active(self) -> Iterator["Meter"]:
+        token = _current.set(self)
+        try:
+            yield self
+        finally:
+            _current.reset(token)
+
+
+_current: ContextVar[Meter | None] = ContextVar("meter", default=None)
+
+
+def current_meter() -> Meter:
+    return _current.get() or Meter()

@@ -1,0 +1,145 @@
+"""Builds models through Strands' providers, sharing one client and one pacer per model."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from strands.models import BedrockModel, CacheConfig, Model
+
+from eval_pipeline.config.models import ModelConfig, Price
+from eval_pipeline.errors import InfrastructureError, InputError, describe
+from eval_pipeline.models.loops import SharedLoop, run_here
+from eval_pipeline.models.managed import ManagedModel
+from eval_pipeline.models.pacing import Pacer
+from eval_pipeline.models.usage import list_price, price_of
+
+_KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
+
+
+def model_id(model: Model) -> str:
+    config = model.get_config()
+    return str(config.get("model_id") if isinstance(config, dict) else type(model).__name__)
+
+
+def _bedrock(config: ModelConfig, cache: CacheConfig) -> Model:
+    from botocore.config import Config
+
+    settings: dict[str, Any] = {"cache_config": cache} if "anthropic" in config.model else {}
+    if config.temperature is not None:
+        settings["temperature"] = config.temperature
+    return BedrockModel(
+        model_id=config.model,
+        region_name=config.region,
+        api_key=config.api_key.reveal(config.region) if config.api_key else None,
+        max_tokens=config.max_tokens,
+        streaming=config.stream,
+        boto_client_config=Config(
+            retries={"total_max_attempts": 1},
+            max_pool_connections=1024,
+            read_timeout=config.timeout_s,
+            # Strands builds the request, and checking it again is a large part of a call's CPU time.
+            parameter_validation=False,
+        ),
+        **settings,
+    )
+
+
+def _api_key(config: ModelConfig) -> str:
+    if config.api_key:
+        return config.api_key.reveal(config.region)
+    variable = _KEY_VARIABLES[config.provider]
+    # A vendor's key is sent only to that vendor, never to whatever base_url names.
+    if config.self_hosted:
+        return "none"
+    if not os.environ.get(variable):
+        raise InputError(f"The model {config.model} needs a key. Set {variable}, or name one with `api_key`.")
+    return os.environ[variable]
+
+
+def _over_http(config: ModelConfig, cache: CacheConfig) -> Model:
+    client: dict[str, Any] = {
+        "api_key": _api_key(config),
+        "base_url": config.base_url,
+        "timeout": config.timeout_s,
+        "max_retries": 0,
+    }
+    params: dict[str, Any] = {} if config.temperature is None else {"temperature": config.temperature}
+    if config.provider == "anthropic":
+        from anthropic import AsyncAnthropic
+        from strands.models.anthropic import AnthropicModel
+
+        return AnthropicModel(
+            client=AsyncAnthropic(**client),
+            model_id=config.model,
+            max_tokens=config.max_tokens,
+            params=params,
+            cache_config=cache,
+        )
+    from openai import AsyncOpenAI
+    from strands.models.openai import OpenAIModel
+
+    params["max_tokens" if config.self_hosted else "max_completion_tokens"] = config.max_tokens
+    return OpenAIModel(client=AsyncOpenAI(**client), model_id=config.model, params=params)
+
+
+def _no_retry(**_: Any) -> bool:
+    return False
+
+
+class Models:
+    """The models of one run. An agent and a judge on the same model draw on one quota, so share a pacer."""
+
+    def __init__(self, processes: int = 1) -> None:
+        self._processes = processes
+        self._lock = threading.Lock()
+        self._pacers: dict[tuple[str | None, str], Pacer] = {}
+        self._loop: SharedLoop | None = None
+
+    def _pacer(self, config: ModelConfig) -> Pacer:
+        ceiling = config.requests_per_second and config.requests_per_second / self._processes
+        with self._lock:
+            pacer = self._pacers.setdefault(
+                (config.base_url, config.model), Pacer(retry_for_s=config.retry_for_s)
+            )
+        pacer.limit(ceiling)
+        return pacer
+
+    def connect(self, config: ModelConfig, *, converses: bool = False) -> ManagedModel:
+        """`converses` is for agents. A judge's messages are never sent twice, and must never be trimmed."""
+        cache = CacheConfig(strategy="auto", messages_ttl=converses)
+        if config.provider == "bedrock":
+            inner, loop = _bedrock(config, cache), None
+        else:
+            self._loop = loop = self._loop or SharedLoop()
+            inner = _over_http(config, cache)
+        return ManagedModel(inner, self._pacer(config), price_of(config), loop=loop, may_trim=converses)
+
+    def adopt(self, model: Model, price: Price | None) -> ManagedModel:
+        """Manage a model that the user's own factory built."""
+        if isinstance(model, ManagedModel):
+            return model
+        if isinstance(model, BedrockModel):
+            # botocore's own retries would hide throttling inside the agent's latency.
+            model.client.meta.events.register_first(
+                "needs-retry.bedrock-runtime", _no_retry, unique_id="no-retry"
+            )
+        name = model_id(model)
+        return ManagedModel(model, self._pacer(ModelConfig(model=name)), price or list_price(name))
+
+
+def check_access(model: Model, role: str) -> None:
+    """One cheap call, so that a wrong key or model id is found before any money is spent."""
+
+    async def ask() -> None:
+        async for _ in model.stream([{"role": "user", "content": [{"text": "Reply with: OK"}]}]):
+            pass
+
+    try:
+        # On a thread of its own, since the caller's may already be running a loop.
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(run_here, ask()).result()
+    except Exception as error:
+        raise InfrastructureError(
+            f"Cannot use the {role} model {model_id(model)}: {describe(error)}"
+        ) from error

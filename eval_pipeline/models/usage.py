@@ -1,0 +1,63 @@
+"""Tokens and dollars."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt
+
+from eval_pipeline.config.models import ModelConfig, Price
+
+_SONNET_4_6 = "claude-sonnet-4-6"
+_SONNET_4_6_PRICE = Price(input=3, output=15, cache_read=0.30, cache_write=3.75)
+_GEOGRAPHIC_SURCHARGE = 1.1
+
+
+def _spelled(*names: str) -> int:
+    return Field(0, validation_alias=AliasChoices(*names))
+
+
+class Usage(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    calls: NonNegativeInt = 0
+    input_tokens: NonNegativeInt = _spelled("input_tokens", "inputTokens", "prompt_tokens")
+    output_tokens: NonNegativeInt = _spelled("output_tokens", "outputTokens", "completion_tokens")
+    cache_read_tokens: NonNegativeInt = _spelled("cache_read_tokens", "cacheReadInputTokens")
+    cache_write_tokens: NonNegativeInt = _spelled("cache_write_tokens", "cacheWriteInputTokens")
+    cost_usd: NonNegativeFloat | None = None
+    """None where the price is unknown, which is not the same as free."""
+
+    def priced(self, price: Price | None) -> Self:
+        # With no token count, a price would make an unmeasured call look free.
+        if self.cost_usd is not None or price is None or not (self.input_tokens or self.output_tokens):
+            return self
+        micro_dollars = (
+            self.input_tokens * price.input
+            + self.output_tokens * price.output
+            + self.cache_read_tokens * (price.input if price.cache_read is None else price.cache_read)
+            + self.cache_write_tokens * (price.input if price.cache_write is None else price.cache_write)
+        )
+        return self.model_copy(update={"cost_usd": micro_dollars / 1e6})
+
+
+def total_usage(parts: Iterable[Usage]) -> Usage:
+    parts = list(parts)
+    if len(parts) == 1:
+        return parts[0]
+    costs = [part.cost_usd for part in parts if part.cost_usd is not None]
+    counts = {
+        name: sum(getattr(part, name) for part in parts) for name in Usage.model_fields if name != "cost_usd"
+    }
+    return Usage(**counts, cost_usd=sum(costs) if len(costs) == len(parts) else None)
+
+
+def list_price(model_id: str) -> Price | None:
+    if _SONNET_4_6 not in model_id:
+        return None
+    if model_id.startswith((_SONNET_4_6, "global.")):
+        return _SONNET_4_6_PRICE
+    return Price(**{name: rate * _GEOGRAPHIC_SURCHARGE for name, rate in _SONNET_4_6_PRICE})
+
+
+def price_of(config: ModelConfig) -> Price | None:
+    return config.price or list_price(config.model)

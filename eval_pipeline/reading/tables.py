@@ -1,0 +1,150 @@
+"""CSV and xlsx sheets, as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, time
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from eval_pipeline.errors import InputError, describe
+from eval_pipeline.limits import MAX_LINE_BYTES, MAX_TABLE_BYTES, MB
+from eval_pipeline.reading.text import opening, read_text
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+_DELIMITERS = ",;\t|"
+_ROWS_ABOVE_HEADER = 30
+# A spreadsheet runs a cell that starts with one of these.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+NumberedRows = Iterable[tuple[int, list[str]]]
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: list[str]
+    rows: list[tuple[int, dict[str, str]]]
+    """Each row's line number and its filled cells."""
+    ragged: list[int]
+    """Lines with a value under no heading, which usually means shifted columns."""
+    delimiter: str | None
+
+    def refuse_ragged_rows(self) -> None:
+        if self.ragged:
+            raise InputError(
+                f"{self.path}:{self.ragged[0]}: the row has a value under no heading. "
+                "Name the column, or put quotes around text that holds the separator."
+            )
+
+
+def column_key(heading: str) -> str:
+    """`Fuel Type`, `fuelType` and `FUEL_TYPE` are one column."""
+    return re.sub(r"[\W_]+", "", heading).lower()
+
+
+def _csv_rows(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    csv.field_size_limit(MAX_LINE_BYTES)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for row in reader:
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}:{line}: not valid CSV ({error}). Check this row's quotes.") from error
+
+
+def _cell_text(value: Any) -> str:
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    return "" if value is None else str(value)
+
+
+def _sheets(path: Path) -> dict[str, list[tuple[int, list[str]]]]:
+    from openpyxl import load_workbook
+
+    with opening(path, MAX_TABLE_BYTES), path.open("rb") as file:
+        try:
+            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_TABLE_BYTES:
+                raise ValueError(f"it unpacks to over {MAX_TABLE_BYTES // MB} MB")
+            sheets = load_workbook(file, read_only=True, data_only=True).worksheets
+            for sheet in sheets:
+                # Some writers state a wrong size, which would hide rows.
+                sheet.reset_dimensions()
+            return {
+                sheet.title: [
+                    (n, [_cell_text(cell) for cell in row]) for n, row in enumerate(sheet.values, 1)
+                ]
+                for sheet in sheets
+            }
+        except Exception as error:
+            raise InputError(f"{path}: not a readable xlsx workbook: {describe(error)}") from error
+
+
+def _find_header(rows: NumberedRows, known: Collection[str]) -> tuple[int, int]:
+    """The number of known headings in the likeliest header row, and its line."""
+    scores = [
+        (len({column_key(cell) for cell in row}.intersection(known)), line)
+        for line, row in islice(rows, _ROWS_ABOVE_HEADER)
+    ]
+    return max(scores, key=lambda score: score[0], default=(0, 0))
+
+
+def _build(path: Path, rows: NumberedRows, header_line: int, delimiter: str | None) -> Table:
+    columns: list[str] = []
+    found, ragged = [], []
+    for line, row in rows:
+        cells = [cell.strip() for cell in row]
+        if line == header_line:
+            columns = [column_key(cell) for cell in cells]
+            if repeated := [name for name in columns if name and columns.count(name) > 1]:
+                raise InputError(f"{path}:{line}: the column {repeated[0]!r} appears twice. Rename one.")
+            header = cells
+        elif line > header_line and any(cells) and cells != header:
+            filled = {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
+            # pandas writes its row numbers under an empty first heading.
+            if any(cells[len(columns) :]) or not filled.pop("", "0").isdigit():
+                ragged.append(line)
+            elif filled:
+                found.append((line, filled))
+    return Table(path, [name for name in columns if name], found, ragged, delimiter)
+
+
+def read_table(path: Path, headings: Sequence[str]) -> Table:
+    """Read the table whose header best fits `headings`, whatever its separator or the rows above it."""
+    known = {column_key(heading) for heading in headings}
+    missing = InputError(f"{path}: found no header row. It needs columns such as {', '.join(headings[:6])}.")
+    if path.suffix.lower() == ".xlsx":
+        sheets = _sheets(path)
+        headers = {title: _find_header(rows, known) for title, rows in sheets.items()}
+        best = max((score for score, _ in headers.values()), default=0)
+        if not best:
+            raise missing
+        titles = [title for title, (score, _) in headers.items() if score >= min(best, 2)]
+        if len(titles) > 1:
+            raise InputError(
+                f"{path}: the sheets {' and '.join(titles)} each hold a table. Keep one per file."
+            )
+        return _build(path, sheets[titles[0]], headers[titles[0]][1], None)
+    text = read_text(path, MAX_TABLE_BYTES)
+    headers = {mark: _find_header(_csv_rows(path, text[:MB], mark, False), known) for mark in _DELIMITERS}
+    delimiter = max(headers, key=lambda mark: headers[mark][0])
+    if not headers[delimiter][0]:
+        raise missing
+    return _build(path, _csv_rows(path, text, delimiter, True), headers[delimiter][1], delimiter)
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Write a sheet whose text no spreadsheet will run as a formula."""
+    with opening(path), path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        for row in rows:
+            writer.writerow(
+                [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
+            )

@@ -1,0 +1,79 @@
+"""Base types for files that users write, and readable messages when they do not fit."""
+
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from eval_pipeline.errors import InputError, shorten
+from eval_pipeline.reading.yaml_files import WrittenFloat
+
+Location = Sequence[str | int]
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+def _as_written(value: Any) -> Any:
+    if isinstance(value, WrittenFloat):
+        return value.spelling
+    if isinstance(value, bool):
+        raise ValueError("this must be text, so put it in quotes")
+    return str(value) if isinstance(value, int) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+Text = Annotated[str, BeforeValidator(_as_written)]
+FilledText = Annotated[str, StringConstraints(pattern=r"\S"), BeforeValidator(_as_written)]
+TextList = Annotated[list[FilledText], BeforeValidator(_as_list)]
+
+
+def suggestion(word: str, choices: Sequence[str]) -> str:
+    close = get_close_matches(word.lower(), choices, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {shorten(', '.join(choices), 500)}."
+
+
+class UserModel(BaseModel):
+    """A part of a file that users write, where an unknown key is a mistake."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_key(cls, value: Any) -> Any:
+        if isinstance(value, dict) and not value.keys() <= cls.model_fields.keys():
+            key = next(str(key) for key in value if key not in cls.model_fields)
+            hint = suggestion(key, list(cls.model_fields))
+            raise PydanticCustomError("unknown_key", "unknown key. {hint}", {"hint": hint, "key": key})
+        return value
+
+
+def validate(model: type[ModelT], value: Any, place: str | Callable[[Location], str]) -> ModelT:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        # Of a union's complaints, the deepest is about the branch that the user meant.
+        problem = max(error.errors(), key=lambda found: (found["type"] == "unknown_key", len(found["loc"])))
+        location = [step for step in problem["loc"] if "[" not in str(step)]
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "unknown_key":
+            location.append(problem["ctx"]["key"])
+        elif problem["type"] == "missing":
+            message = "this key is required. Add it."
+        elif problem["type"] == "model_type":
+            message = "this must be a mapping of keys to values."
+        elif problem["type"] == "string_pattern_mismatch" and not problem["input"].strip():
+            message = "this must not be empty."
+        where = place if isinstance(place, str) else place(location)
+        field = ".".join(map(str, location))
+        raise InputError(": ".join(filter(None, [where, field, message]))) from None

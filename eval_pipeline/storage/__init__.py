@@ -1,0 +1,1 @@
+"""Write-once, versioned records in a local folder or on S3."""

@@ -1,0 +1,141 @@
+"""Where the store's bytes live."""
+
+import itertools
+import os
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Protocol
+
+Append = Callable[[bytes], None]
+
+
+class Backend(Protocol):
+    def locate(self, key: str) -> str: ...
+
+    def read(self, key: str) -> bytes | None: ...
+
+    def write(self, key: str, data: bytes, *, overwrite: bool) -> bool:
+        """Write all or nothing. False if the key exists and may not be overwritten."""
+
+    def children(self, prefix: str) -> list[str]:
+        """The sorted names directly under a prefix."""
+
+    def appender(self, prefix: str) -> Append:
+        """A thread-safe writer of lines that shares no file with any other writer."""
+
+    def lines(self, prefix: str) -> Iterator[tuple[str, bytes]]:
+        """Every appended line with its key, oldest writer first."""
+
+
+def _writer_name() -> str:
+    return f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}"
+
+
+class FolderBackend:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def locate(self, key: str) -> str:
+        return str(self._root / key)
+
+    def read(self, key: str) -> bytes | None:
+        try:
+            return (self._root / key).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def write(self, key: str, data: bytes, *, overwrite: bool) -> bool:
+        path = self._root / key
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+            draft = Path(scratch, "draft")
+            with draft.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            try:
+                # A hard link fails if the name is taken, which settles a race between two writers.
+                (os.replace if overwrite else os.link)(draft, path)
+            except FileExistsError:
+                return False
+        return True
+
+    def children(self, prefix: str) -> list[str]:
+        return sorted(path.name for path in (self._root / prefix).glob("[!.]*"))
+
+    def appender(self, prefix: str) -> Append:
+        lock = threading.Lock()
+        path: Path | None = None
+
+        def append(line: bytes) -> None:
+            nonlocal path
+            with lock:
+                if path is None:
+                    (self._root / prefix).mkdir(parents=True, exist_ok=True)
+                # After a failed write the file may end mid-line, so the next write starts a new one.
+                target, path = path or self._root / prefix / f"{_writer_name()}.jsonl", None
+                with target.open("ab") as file:
+                    file.write(line)
+                path = target
+
+        return append
+
+    def lines(self, prefix: str) -> Iterator[tuple[str, bytes]]:
+        for name in self.children(prefix):
+            with (self._root / prefix / name).open("rb") as file:
+                yield from zip(itertools.repeat(f"{prefix}/{name}"), file)
+
+
+class S3Backend:
+    def __init__(self, client: Any, url: str) -> None:
+        self._client = client
+        self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
+        self._prefix = f"{prefix.strip('/')}/".lstrip("/")
+
+    def locate(self, key: str) -> str:
+        return f"s3://{self._bucket}/{self._prefix}{key}"
+
+    def read(self, key: str) -> bytes | None:
+        try:
+            return bytes(self._client.get_object(Bucket=self._bucket, Key=self._prefix + key)["Body"].read())
+        except self._client.exceptions.NoSuchKey:
+            return None
+
+    def write(self, key: str, data: bytes, *, overwrite: bool) -> bool:
+        condition = {} if overwrite else {"IfNoneMatch": "*"}
+        try:
+            self._client.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data, **condition)
+        except self._client.exceptions.ClientError as error:
+            if error.response["Error"]["Code"] not in ("PreconditionFailed", "ConditionalRequestConflict"):
+                raise
+            # A retried request finds the object that its own first try wrote.
+            return bool(error.response["ResponseMetadata"].get("RetryAttempts")) and self.read(key) == data
+        return True
+
+    def children(self, prefix: str) -> list[str]:
+        folder = f"{self._prefix}{prefix}/"
+        pages = self._client.get_paginator("list_objects_v2").paginate(
+            Bucket=self._bucket, Prefix=folder, Delimiter="/"
+        )
+        found = pages.search("[Contents[].Key, CommonPrefixes[].Prefix][]")
+        return sorted(key.removeprefix(folder).rstrip("/") for key in found if key and key != folder)
+
+    def appender(self, prefix: str) -> Append:
+        writer, numbers = _writer_name(), itertools.count()
+
+        def append(line: bytes) -> None:
+            self.write(f"{prefix}/{writer}-{next(numbers):08d}.jsonl", line, overwrite=True)
+
+        return append
+
+    def lines(self, prefix: str) -> Iterator[tuple[str, bytes]]:
+        keys = (f"{prefix}/{name}" for name in self.children(prefix))
+        with ThreadPoolExecutor(10) as pool:
+            while batch := list(itertools.islice(keys, 100)):
+                for key, data in zip(batch, pool.map(self.read, batch), strict=True):
+                    yield from zip(itertools.repeat(key), (data or b"").splitlines(keepends=True))

@@ -1,0 +1,133 @@
+"""Typed records on a backend."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from eval_pipeline.errors import InputError, PipelineError, StoreError, describe
+from eval_pipeline.secrets import scrub
+from eval_pipeline.storage.backends import Backend
+
+_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,119}")
+
+
+class Record(BaseModel):
+    """Anything stored. Changing a record's shape incompatibly needs a new format and a migration."""
+
+    format: Literal[1] = 1
+
+
+RecordT = TypeVar("RecordT", bound=Record)
+
+
+def check_name(name: str, what: str = "name") -> str:
+    if not _NAME.fullmatch(name) or ".." in name:
+        raise InputError(
+            f"{name!r} is not a valid {what}. Use up to 120 lower-case letters, digits, '.', '_' and '-', "
+            "starting with a letter or digit."
+        )
+    return name
+
+
+def _encode(record: Record) -> bytes:
+    return f"{scrub(record.model_dump_json())}\n".encode()
+
+
+class Store:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    @contextmanager
+    def _using(self, key: str, action: str) -> Iterator[None]:
+        for name in key.split("/"):
+            check_name(name)
+        try:
+            yield
+        except PipelineError:
+            raise
+        except Exception as error:
+            raise StoreError(f"Cannot {action} {self.locate(key)}: {describe(error)}") from error
+
+    def _decode(self, kind: type[RecordT], data: bytes, key: str) -> RecordT:
+        try:
+            return kind.model_validate_json(data)
+        except ValidationError as error:
+            for problem in error.errors():
+                if problem["loc"] == ("format",):
+                    raise StoreError(
+                        f"{self.locate(key)} has format {problem['input']}, written by a newer release. "
+                        "Upgrade eval-pipeline to open it."
+                    ) from None
+            raise StoreError(
+                f"{self.locate(key)} is damaged ({error.errors()[0]['msg']}). Restore it from a backup."
+            ) from None
+
+    def locate(self, key: str) -> str:
+        return self._backend.locate(key)
+
+    def children(self, prefix: str) -> list[str]:
+        with self._using(prefix, "list"):
+            return self._backend.children(prefix)
+
+    def read_bytes(self, key: str) -> bytes | None:
+        with self._using(key, "read"):
+            return self._backend.read(key)
+
+    def write_bytes(self, key: str, data: bytes) -> None:
+        """Replace a file that can be made again, such as a report."""
+        with self._using(key, "write"):
+            self._backend.write(key, data, overwrite=True)
+
+    def find(self, key: str, kind: type[RecordT]) -> RecordT | None:
+        data = self.read_bytes(key)
+        return None if data is None else self._decode(kind, data, key)
+
+    def get(self, key: str, kind: type[RecordT]) -> RecordT:
+        record = self.find(key, kind)
+        if record is None:
+            raise StoreError(f"{self.locate(key)} is missing. Restore it from a backup.")
+        return record
+
+    def create(self, key: str, record: Record) -> bool:
+        """Write once. False if the key is already taken."""
+        with self._using(key, "write"):
+            return self._backend.write(key, _encode(record), overwrite=False)
+
+    def create_numbered(self, prefix: str, number: int, record: Record) -> bool:
+        """Claim a place in a sequence. Of two writers that read the same state, only one succeeds."""
+        return self.create(f"{prefix}/{number:08d}.json", record)
+
+    def push(self, prefix: str, record: Record) -> None:
+        number = len(self.children(prefix)) + 1
+        while not self.create_numbered(prefix, number, record):
+            number += 1
+
+    def all(self, prefix: str, kind: type[RecordT]) -> list[RecordT]:
+        return [self.get(f"{prefix}/{name}", kind) for name in self.children(prefix)]
+
+    def latest(self, prefix: str, kind: type[RecordT]) -> RecordT | None:
+        names = self.children(prefix)
+        return self.get(f"{prefix}/{names[-1]}", kind) if names else None
+
+    def journal(self, prefix: str) -> Callable[..., None]:
+        """A function that appends records, each safe from a killed process once the call returns."""
+        with self._using(prefix, "write"):
+            append = self._backend.appender(prefix)
+
+        def record(*records: Record) -> None:
+            try:
+                append(b"".join(map(_encode, records)))
+            except Exception as error:
+                raise StoreError(f"Cannot write {self.locate(prefix)}: {describe(error)}") from error
+
+        return record
+
+    def replay(self, prefix: str, kind: type[RecordT]) -> Iterator[RecordT]:
+        with self._using(prefix, "read"):
+            for key, line in self._backend.lines(prefix):
+                # A line with no end was cut off mid-write, so its work counts as not done.
+                if line.endswith(b"\n"):
+                    yield self._decode(kind, line, key)

@@ -1,0 +1,1 @@
+"""Cases: their shape, and the files they come from."""

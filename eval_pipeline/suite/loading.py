@@ -1,0 +1,120 @@
+"""Loads a suite from a file or a folder, and selects from it."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from eval_pipeline.digests import digest
+from eval_pipeline.errors import InputError
+from eval_pipeline.reading.tables import TABLE_SUFFIXES
+from eval_pipeline.reading.text import parse_json, read_json_lines, read_text
+from eval_pipeline.reading.validation import Location, suggestion, validate
+from eval_pipeline.reading.yaml_files import read_yaml
+from eval_pipeline.suite.case import Case
+from eval_pipeline.suite.sheets import read_case_sheet
+
+CASE_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson", *TABLE_SUFFIXES)
+_UNREADABLE_SHEETS = (".xls", ".xlsm", ".ods", ".numbers")
+
+Place = Callable[[Location], str]
+
+
+def _fixed(place: str) -> Place:
+    return lambda _: place
+
+
+def _as_list(path: Path, value: Any) -> list[Any]:
+    if not isinstance(value, list | None):
+        raise InputError(
+            f"{path}: a case file holds a list of cases. For another tool's format, use `eval-pipeline cases import`."
+        )
+    return value or []
+
+
+def _entries(path: Path) -> Iterator[tuple[Place, Any]]:
+    suffix = path.suffix.lower()
+    if suffix in (".yaml", ".yml"):
+        document = read_yaml(path)
+        for number, entry in enumerate(_as_list(path, document.value)):
+            yield partial(lambda at, location: document.place([at, *location]), number), entry
+    elif suffix == ".json":
+        for number, entry in enumerate(_as_list(path, parse_json(read_text(path), str(path))), 1):
+            yield _fixed(f"{path}: item {number}"), entry
+    elif suffix in CASE_SUFFIXES:
+        rows = read_case_sheet(path) if suffix in TABLE_SUFFIXES else read_json_lines(path)
+        yield from ((_fixed(place), entry) for place, entry in rows)
+    else:
+        raise InputError(f"{path}: cannot read cases from this kind of file. Use {', '.join(CASE_SUFFIXES)}.")
+
+
+def _case_files(location: Path) -> list[Path]:
+    if not location.exists():
+        raise InputError(f"{location}: no such file or folder of cases. Check `cases` in the config.")
+    if location.is_file():
+        return [location]
+    found = []
+    for folder, subfolders, names in os.walk(location, followlinks=True):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        # "~$" marks the lock file of a workbook that is open in Excel.
+        found += [Path(folder, name) for name in names if not name.startswith((".", "~$"))]
+    # A sheet that cannot be read is refused: skipping it would drop its cases in silence.
+    return sorted(path for path in found if path.suffix.lower() in CASE_SUFFIXES + _UNREADABLE_SHEETS)
+
+
+def _naming_case(place: Place, entry: Any) -> Place:
+    named = isinstance(entry, dict) and "id" in entry
+    return lambda location: place(location) + (f": case {entry['id']!r}" if named else "")
+
+
+def load_cases(location: Path) -> list[Case]:
+    cases: dict[str, tuple[Case, Place]] = {}
+    for path in _case_files(location):
+        for place, entry in _entries(path):
+            case = validate(Case, entry, _naming_case(place, entry))
+            if case.id in cases:
+                raise InputError(
+                    f"{place(())}: duplicate id {case.id!r}, also at {cases[case.id][1](())}. Rename one."
+                )
+            cases[case.id] = case, place
+    if not cases:
+        raise InputError(f"{location}: the suite is empty. Add at least one case.")
+    return [case for case, _ in cases.values()]
+
+
+def case_digest(case: Case) -> str:
+    """Covers what is run and graded, so editing a note or a tag does not make a new suite."""
+    return digest(case.model_dump(exclude={"tags", "description", "provenance"}, exclude_defaults=True))
+
+
+def suite_digest(cases: Sequence[Case]) -> str:
+    return digest(sorted(map(case_digest, cases)))
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Values of one kind are alternatives; different kinds must all hold."""
+
+    ids: Sequence[str] = ()
+    categories: Sequence[str] = ()
+    tags: Sequence[str] = ()
+
+    def apply(self, cases: Sequence[Case]) -> list[Case]:
+        filters: list[tuple[str, Sequence[str], Callable[[Case], Sequence[str]]]] = [
+            ("id", self.ids, lambda case: [case.id]),
+            ("category", self.categories, lambda case: [case.category]),
+            ("tag", self.tags, lambda case: case.tags),
+        ]
+        chosen = list(cases)
+        for kind, wanted, values in filters:
+            if wanted:
+                known = sorted({value for case in cases for value in values(case)})
+                if unknown := set(wanted).difference(known):
+                    hint = suggestion(min(unknown), known) if known else ""
+                    raise InputError(f"No case has the {kind} {min(unknown)!r}. {hint}".strip())
+                chosen = [case for case in chosen if not set(wanted).isdisjoint(values(case))]
+        if not chosen:
+            raise InputError("No case matches all of the filters together. Drop one.")
+        return chosen

@@ -1,0 +1,1 @@
+"""Running an agent on a case, and the transcript that results."""

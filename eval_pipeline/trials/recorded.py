@@ -1,0 +1,136 @@
+"""Trials recorded elsewhere, as OpenAI-style chat messages."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, NonNegativeInt, StrictBool
+
+from eval_pipeline.config.layers import LayerName
+from eval_pipeline.errors import InputError
+from eval_pipeline.reading.text import read_json_lines
+from eval_pipeline.reading.validation import Text, UserModel, validate
+from eval_pipeline.trials.transcript import ToolCall, Transcript, Turn, as_text, decode_if_json
+
+# Chat messages have no error flag, so tools say it in their text.
+_ERROR_TEXT = re.compile(
+    r"\s*(\w*(error|exception)\s*:|error\s+(executing|calling|while)|traceback \()", re.I
+)
+
+
+class _Function(BaseModel):
+    name: str
+    arguments: str | dict[str, Any] | None = None
+
+
+class _Call(BaseModel):
+    id: str | None = None
+    function: _Function
+
+
+class ChatMessage(BaseModel):
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: Any = None
+    refusal: str | None = None
+    tool_calls: list[_Call] | None = None
+    function_call: _Function | None = None
+    tool_call_id: str | None = None
+    status: str | None = None
+    is_error: bool = False
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list) and all(
+            isinstance(part, dict) and "type" in part for part in self.content
+        ):
+            return "\n".join(str(part.get("text") or part.get("refusal") or "") for part in self.content)
+        return (self.refusal or "") if self.content is None else as_text(self.content)
+
+
+class _RecordedTrial(UserModel):
+    case_id: Text
+    trial: NonNegativeInt
+    messages: list[ChatMessage]
+    checks: dict[LayerName, StrictBool] = {}
+
+
+def _to_call(function: _Function) -> ToolCall:
+    args = decode_if_json(function.arguments or {})
+    if isinstance(args, dict):
+        return ToolCall(name=function.name, args=args)
+    return ToolCall(name=function.name, error=f"the arguments are not a JSON object: {as_text(args)}")
+
+
+def _answer(call: ToolCall, message: ChatMessage) -> None:
+    result = decode_if_json(message.text)
+    flagged = (
+        message.is_error or message.status == "error" or (isinstance(result, dict) and result.get("error"))
+    )
+    if flagged or _ERROR_TEXT.match(message.text):
+        call.error = message.text or "the tool failed"
+    else:
+        call.result = result
+
+
+def turns_from_messages(messages: Sequence[ChatMessage]) -> list[Turn]:
+    turns: list[Turn] = []
+    # Ids are reused in real recordings, so a result answers the oldest open call with its id.
+    unanswered: list[tuple[str | None, ToolCall]] = []
+    for message in messages:
+        if message.role == "user":
+            turns.append(Turn(input=message.text))
+            unanswered.clear()
+        elif message.role == "assistant":
+            blocks = message.content if isinstance(message.content, list) else []
+            if any(
+                isinstance(block, dict) and (block.get("type") == "tool_use" or "toolUse" in block)
+                for block in blocks
+            ):
+                raise ValueError(
+                    "a tool call is inside `content`. Record it under `tool_calls`, as OpenAI does"
+                )
+            calls = message.tool_calls or (
+                [_Call(function=message.function_call)] if message.function_call else []
+            )
+            if not turns and not calls:
+                continue  # A greeting before the user has spoken.
+            turns = turns or [Turn(input="")]
+            turn = turns[-1]
+            turn.output = "\n".join(filter(None, [turn.output, message.text]))
+            if calls and turn.output:
+                turn.asides.append(turn.output)
+                turn.output = ""
+            for call in calls:
+                turn.tool_calls.append(_to_call(call.function))
+                unanswered.append((call.id, turn.tool_calls[-1]))
+        elif message.role in ("tool", "function"):
+            open_calls = [
+                n for n, (call_id, _) in enumerate(unanswered) if message.tool_call_id in (None, call_id)
+            ]
+            if not open_calls:
+                raise ValueError(f"the tool result {message.tool_call_id!r} answers no call")
+            _answer(unanswered.pop(open_calls[0])[1], message)
+    return turns
+
+
+def read_recorded_trials(path: Path) -> Iterator[tuple[str, Transcript]]:
+    for place, entry in read_json_lines(path):
+        trial = validate(_RecordedTrial, entry, place)
+        try:
+            turns = turns_from_messages(trial.messages)
+        except ValueError as error:
+            raise InputError(f"{place}: messages: {error}.") from None
+        if not turns:
+            raise InputError(f"{place}: messages: there is no user message.")
+        system = [message.text for message in trial.messages if message.role in ("system", "developer")]
+        yield (
+            place,
+            Transcript(
+                case_id=trial.case_id,
+                trial=trial.trial,
+                turns=turns,
+                instructions="\n".join(system),
+                checks={str(layer): passed for layer, passed in trial.checks.items()},
+            ),
+        )
