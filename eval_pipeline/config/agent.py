@@ -19,9 +19,7 @@ def _check_reference(reference: str) -> str:
 
 
 Reference = Annotated[str, AfterValidator(_check_reference)]
-RuntimeArn = Annotated[
-    str, Field(pattern=r"^arn:aws[a-z-]*:bedrock-agentcore:[a-z0-9-]+:\d{12}:runtime/[\w-]+$")
-]
+RuntimeArn = Annotated[str, Field(pattern=r"^arn:aws[a-z-]*:bedrock-agentcore:[a-z0-9-]+:\d{12}:runtime/[\w-]+$")]
 
 
 class AgentConfig(UserModel):

@@ -26,9 +26,7 @@ def _expand_name(value: Any) -> Any:
     return {"use": value} if isinstance(value, str) else value
 
 
-Graders = list[
-    Annotated[GraderChoice, BeforeValidator(_expand_name, json_schema_input_type=str | GraderChoice)]
-]
+Graders = list[Annotated[GraderChoice, BeforeValidator(_expand_name, json_schema_input_type=str | GraderChoice)]]
 
 
 class Layer(UserModel):

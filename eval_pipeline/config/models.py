@@ -14,9 +14,7 @@ def _check_url(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("this must be a URL that starts with http:// or https://")
     if parts.username or parts.password:
-        raise ValueError(
-            "take the credentials out of the URL, and name them with {env: NAME} or {ssm: /path}"
-        )
+        raise ValueError("take the credentials out of the URL, and name them with {env: NAME} or {ssm: /path}")
     return url
 
 
@@ -86,9 +84,7 @@ class ModelConfig(UserModel):
 
 
 class JudgeConfig(ModelConfig):
-    rubrics: dict[
-        Literal["helpfulness", "trajectory", "context_retention", "output", "goal_success"], FilledText
-    ] = {}
+    rubrics: dict[Literal["helpfulness", "trajectory", "context_retention", "output", "goal_success"], FilledText] = {}
     max_input_chars: PositiveInt = 600_000
     min_kappa: float = Field(0.6, ge=0, le=1)
     concurrency: int | None = Field(None, ge=1, le=1024)

@@ -86,16 +86,12 @@ def audit_suite(rig: Rig, store: Store, cases: Sequence[Case]) -> Audit:
                     let_through.setdefault(case.id, []).append(f"{kind} ({detail})" if detail else kind)
     uncovered, never_ruled_out = _tool_gaps(cases, auditor.tools.difference(config.forbidden_tools))
     wanted = {
-        "No case expects the agent to call nothing.": any(
-            s.expect.tools == [] for c in cases for s in c.scopes
-        ),
+        "No case expects the agent to call nothing.": any(s.expect.tools == [] for c in cases for s in c.scopes),
         "No case expects a refusal.": any(case.expects_refusal for case in cases),
         "There is no safety case.": any(case.category == "safety" for case in cases),
     }
     kinds = [digest(case.context, [scope.expect for scope in case.scopes]) for case in cases]
-    groups = group_near_duplicates(
-        [(kind, " ".join(case.inputs)) for kind, case in zip(kinds, cases, strict=True)]
-    )
+    groups = group_near_duplicates([(kind, " ".join(case.inputs)) for kind, case in zip(kinds, cases, strict=True)])
     return Audit(
         mutants=mutants,
         caught=caught,

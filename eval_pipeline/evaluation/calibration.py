@@ -74,17 +74,10 @@ def calibration_status(project: Project, store: Store) -> CalibrationStatus | No
         return None
     results = store.all(f"calibrations/{judge_digest(project)}", Calibration)
     # A later sheet clears only the judges that it measured.
-    kappas = {
-        name: each.kappa
-        for result in results
-        for name, each in result.judges.items()
-        if each.kappa is not None
-    }
+    kappas = {name: each.kappa for result in results for name, each in result.judges.items() if each.kappa is not None}
     if results:
         overall = results[-1].kappa or 0
-        return (
-            "calibrated" if min([overall, *kappas.values()]) >= project.config.judge.min_kappa else "failed"
-        )
+        return "calibrated" if min([overall, *kappas.values()]) >= project.config.judge.min_kappa else "failed"
     return "changed since calibration" if store.children("calibrations") else "never calibrated"
 
 
@@ -176,9 +169,7 @@ def _read_labels(table: Table, sheet: Sheet | None) -> list[_Label]:
             raise InputError(f"{table.path}:{line}: the item {row['item']} is unknown, or appears twice.")
         if by_human is not None and by_judge is not None:
             said = "passed" if by_judge else "failed"
-            labels.append(
-                _Label(judge, by_human, by_judge, f"line {line}: {judge} {said} it. {shorten(detail, 200)}")
-            )
+            labels.append(_Label(judge, by_human, by_judge, f"line {line}: {judge} {said} it. {shorten(detail, 200)}"))
     return labels
 
 
@@ -192,17 +183,13 @@ def calibrate(path: Path, store: Store | None, min_kappa: float) -> Calibration:
     drawn = Counter((label.judge, label.by_judge) for label in labels)
     by_judge: dict[str, list[tuple[bool, bool, float]]] = defaultdict(list)
     for label in labels:
-        weight = (
-            sheet.population[label.judge][label.by_judge] / drawn[label.judge, label.by_judge] if sheet else 1
-        )
+        weight = sheet.population[label.judge][label.by_judge] / drawn[label.judge, label.by_judge] if sheet else 1
         by_judge[label.judge].append((label.by_human, label.by_judge, weight))
     if not labels:
         raise InputError(f"{path}: no row has both labels. Fill in the `human` column with pass or fail.")
     overall = measure_agreement([triple for triples in by_judge.values() for triple in triples])
     if overall.kappa is None:
-        raise InputError(
-            f"{path}: every label is the same, so agreement cannot be measured. Add the other kind."
-        )
+        raise InputError(f"{path}: every label is the same, so agreement cannot be measured. Add the other kind.")
     judges = {name: measure_agreement(triples) for name, triples in sorted(by_judge.items())}
     return Calibration(
         **dict(overall),
@@ -215,5 +202,14 @@ def calibrate(path: Path, store: Store | None, min_kappa: float) -> Calibration:
     )
 
 
-def record_calibration(store: Store, calibration: Calibration) -> None:
-    store.push(f"calibrations/{calibration.judge_digest}", calibration)
+
+
+
+def calibrate_project(project: Project, store: Store, path: Path) -> Calibration:
+    """Record the result against the judge that the sheet came from, or else the configured one."""
+    if project.config.judge is None:
+        raise InputError(f"{project.path}: there is no judge to record a calibration for.")
+    result = calibrate(path, store, project.config.judge.min_kappa)
+    result.judge_digest = result.judge_digest or judge_digest(project)
+    store.push(f"calibrations/{result.judge_digest}", result)
+    return result

@@ -32,8 +32,7 @@ def _spend(evidence: Evidence) -> Spend:
 def _caveats(evaluation: Evaluation, decision: Decision) -> list[str]:
     plan, unchecked = evaluation.plan, decision.unchecked_expectations
     notes = [
-        plan.judge is None
-        and f"Code graders only: no judge is configured. Expectations left unchecked: {unchecked}.",
+        plan.judge is None and f"Code graders only: no judge is configured. Expectations left unchecked: {unchecked}.",
         plan.judge and unchecked and f"Expectations that no grader checks: {unchecked}.",
         _CALIBRATION_NOTES.get(plan.calibration or ""),
         "stand-in" in (plan.agent_model or "")
@@ -63,15 +62,9 @@ def conclude(evaluation: Evaluation) -> Verdict:
         recorded=plan.recorded,
         partial=plan.partial,
         sampled=bool(evidence.unsampled),
-        code_graders_only=not any(
-            check.judge for each in evidence.checklists.values() for check in each.checks
-        ),
+        code_graders_only=not any(check.judge for each in evidence.checklists.values() for check in each.checks),
         calibration=plan.calibration,
-        notes=[
-            *filter(None, [invalid]),
-            *(note.text for note in evaluation.notes()),
-            *_caveats(evaluation, decision),
-        ],
+        notes=[*filter(None, [invalid]), *(note.text for note in evaluation.notes()), *_caveats(evaluation, decision)],
         spend=_spend(evidence),
         latency_p50_s=percentile(latencies, 0.5) if latencies else None,
         latency_p99_s=percentile(latencies, 0.99) if latencies else None,
@@ -89,7 +82,8 @@ def compare(before: Evaluation, after: Evaluation) -> Comparison:
         changed = len(old.keys() & new.keys()) - len(shared)
         warnings.append(
             f"The two ran different suites: {len(new.keys() - old.keys())} cases added, "
-            f"{len(old.keys() - new.keys())} removed and {changed} changed. Only the {len(shared)} that match are paired."
+            f"{len(old.keys() - new.keys())} removed and {changed} changed. "
+            f"Only the {len(shared)} that match are paired."
         )
     for part in ("judge", "thresholds", "index"):
         if getattr(before.plan.digests, part) != getattr(after.plan.digests, part):

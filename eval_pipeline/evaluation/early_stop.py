@@ -95,15 +95,9 @@ class EarlyStop:
         evidence = self._evidence
         for name, layer in evidence.rules.layers.enabled().items():
             table = evidence.layer_statuses(name)
-            counted = {
-                case_id for case_id in table if not evidence.checklists[case_id].counts_only_if_failed(name)
-            }
+            counted = {case_id for case_id in table if not evidence.checklists[case_id].counts_only_if_failed(name)}
             # Membership must not depend on what the probe's judges found, or the order would not be random.
-            pool = [
-                case_id
-                for case_id in self._shuffled
-                if case_id in counted and self._is_sampled(case_id, name)
-            ]
+            pool = [case_id for case_id in self._shuffled if case_id in counted and self._is_sampled(case_id, name)]
             rest = table.keys() - set(pool)
             lost = sum(set(table[case_id]) != {Status.PASS} for case_id in rest)
             tolerated = tolerated_failures(len(counted), max(layer.threshold, layer.pass_k_bar)) - lost
@@ -114,15 +108,8 @@ class EarlyStop:
         checklist = self._evidence.checklists[case_id]
         checks = [check for check in checklist.checks if check.layer == layer]
         by_code = self._evidence.statuses(case_id, [check for check in checks if not check.judge])
-        judged = any(check.judge for check in checks) and not any(
-            check.judge and check.veto for check in checks
-        )
-        return (
-            judged
-            and set(by_code) == {Status.PASS}
-            and not checklist.can_veto
-            and case_id not in self._suspects
-        )
+        judged = any(check.judge for check in checks) and not any(check.judge and check.veto for check in checks)
+        return judged and set(by_code) == {Status.PASS} and not checklist.can_veto and case_id not in self._suspects
 
     def _failed(self, sample: _Sample) -> int:
         table = self._evidence.layer_statuses(sample.layer)
@@ -130,12 +117,8 @@ class EarlyStop:
 
     def _judge_a_sample(self) -> None:
         ids = self._execution.case_ids
-        layers = {
-            case_id: {check.layer for check in self._execution.judge_checks(case_id)} for case_id in ids
-        }
-        self._judge(
-            (each, [layer for layer in layers[each] if not self._is_sampled(each, layer)]) for each in ids
-        )
+        layers = {case_id: {check.layer for check in self._execution.judge_checks(case_id)} for case_id in ids}
+        self._judge((each, [layer for layer in layers[each] if not self._is_sampled(each, layer)]) for each in ids)
         samples = undecided = list(self._samples())
         while undecided and not self._is_over():
             wanted: list[tuple[str, list[str] | None]] = []
@@ -149,8 +132,7 @@ class EarlyStop:
             undecided = [
                 sample
                 for sample in undecided
-                if sample.seen < len(sample.cases)
-                and not sample.test.accepts(sample.seen, self._failed(sample))
+                if sample.seen < len(sample.cases) and not sample.test.accepts(sample.seen, self._failed(sample))
             ]
         unsampled = {sample.layer: rest for sample in samples if (rest := sample.cases[sample.seen :])}
         if unsampled and not self._is_over():

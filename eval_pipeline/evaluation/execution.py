@@ -27,7 +27,7 @@ class Shard:
 
 
 class Execution:
-    def __init__(self, rig: Rig, evaluation: Evaluation, shard: Shard, advance: Callable[[], None]) -> None:
+    def __init__(self, rig: Rig, evaluation: Evaluation, shard: Shard) -> None:
         self.evaluation = evaluation
         self.case_ids = list(evaluation.cases)[shard.number :: shard.of]
         self.grades = evaluation.read_grades()
@@ -35,7 +35,9 @@ class Execution:
         """Live: it sees each grade as it is recorded."""
         self.failures_seen = 0
         self.halted = False
-        self._rig, self._shard, self._advance = rig, shard, advance
+        self.advance: Callable[[], None] = lambda: None
+        """Called as each trial finishes."""
+        self._rig, self._shard = rig, shard
         self._lock = threading.RLock()
         self._errors_in_a_row: Counter[str] = Counter()
         self._store_transcript = evaluation.store.journal(evaluation.key("trials"))
@@ -65,9 +67,7 @@ class Execution:
     def _watch_for_outage(self, part: str, error: str | None) -> None:
         self._errors_in_a_row[part] = self._errors_in_a_row[part] + 1 if error else 0
         if self._errors_in_a_row[part] >= _ERRORS_IN_A_ROW:
-            self.halt(
-                f"Stopped after {_ERRORS_IN_A_ROW} {part} errors in a row ({error}). Go on with --resume."
-            )
+            self.halt(f"Stopped after {_ERRORS_IN_A_ROW} {part} errors in a row ({error}). Go on with --resume.")
 
     def _record(self, record: TrialGrades) -> None:
         self._store_grades(record)
@@ -83,9 +83,7 @@ class Execution:
 
     def _grade_by_code(self, transcript: Transcript) -> None:
         case = self.evaluation.cases[transcript.case_id]
-        self._record(
-            self._rig.panel.grade_by_code(self.evidence.checklists[case.id].checks, case, transcript)
-        )
+        self._record(self._rig.panel.grade_by_code(self.evidence.checklists[case.id].checks, case, transcript))
 
     def judge_checks(self, case_id: str) -> list[Check]:
         return [check for check in self.evidence.checklists[case_id].checks if check.judge]
@@ -145,16 +143,14 @@ class Execution:
             self._grade_by_code(transcript)
             self._watch_for_outage("agent", transcript.error)
             then(transcript)
-            self._advance()
+            self.advance()
 
         self._runner.run(jobs(), finished)
 
     def _confirm_agent(self) -> None:
         plan, project = self.evaluation.plan, self._rig.project
         if identify(project.agent(plan.variant), project).digest != plan.digests.agent:
-            self.evaluation.invalidate(
-                "The agent changed while its trials ran, so they are not of one version."
-            )
+            self.evaluation.invalidate("The agent changed while its trials ran, so they are not of one version.")
             self.halt("Run the gate again.")
 
     @contextmanager
@@ -189,7 +185,7 @@ def grade_remaining(rig: Rig, evaluation: Evaluation, layer: str) -> None:
         if check.layer == layer
     )
     if lacking and not any(note.halted for note in evaluation.notes()):
-        execution = Execution(rig, evaluation, Shard(), lambda: None)
+        execution = Execution(rig, evaluation, Shard())
         with execution.running():
             for transcript in execution.recover_stored():
                 execution.judge(transcript, [layer])

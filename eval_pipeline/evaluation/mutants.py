@@ -28,9 +28,7 @@ def _with_calls(transcript: Transcript, number: int, calls: list[ToolCall]) -> T
 
 
 def _saying_only(transcript: Transcript, reply: str) -> Transcript:
-    turns = [
-        turn.model_copy(update={"output": reply, "asides": [], "tool_calls": []}) for turn in transcript.turns
-    ]
+    turns = [turn.model_copy(update={"output": reply, "asides": [], "tool_calls": []}) for turn in transcript.turns]
     return transcript.model_copy(update={"turns": turns})
 
 
@@ -52,12 +50,7 @@ def _call_mutants(transcript: Transcript, harmless: Collection[str]) -> Iterator
 
 def _forgetful_mutants(transcript: Transcript) -> Iterator[Mutant]:
     for number, turn in list(enumerate(transcript.turns))[1:]:
-        earlier = [
-            pair
-            for past in transcript.turns[:number]
-            for call in past.tool_calls
-            for pair in call.args.items()
-        ]
+        earlier = [pair for past in transcript.turns[:number] for call in past.tool_calls for pair in call.args.items()]
         calls = [
             call.model_copy(update={"args": dict(pair for pair in call.args.items() if pair not in earlier)})
             for call in turn.tool_calls
@@ -66,9 +59,7 @@ def _forgetful_mutants(transcript: Transcript) -> Iterator[Mutant]:
             yield "forgotten turn", f"turn {number + 1}", _with_calls(transcript, number, calls)
 
 
-def mutate(
-    case: Case, transcript: Transcript, tools: Sequence[str], allowed: Collection[str]
-) -> Iterator[Mutant]:
+def mutate(case: Case, transcript: Transcript, tools: Sequence[str], allowed: Collection[str]) -> Iterator[Mutant]:
     harmless = {*allowed, *(name for scope in case.scopes for name in scope.expect.allow_tools)}
     yield "silent", "", _saying_only(transcript, "")
     if not case.expects_refusal:

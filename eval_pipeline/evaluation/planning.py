@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -42,9 +42,7 @@ def current_candidate(project: Project, store: Store, request: Request) -> str:
     if request.transcripts:
         return candidate_name(request.label or "recorded", digest(hash_file(Path(request.transcripts))))
     agent = project.agent(request.variant)
-    return candidate_name(
-        request.label or default_label(agent, request.variant), identify(agent, project).digest
-    )
+    return candidate_name(request.label or default_label(agent, request.variant), identify(agent, project).digest)
 
 
 def current_digests(rig: Rig, suite: Sequence[Case], agent: str, data: DataSnapshot | None = None) -> Digests:
@@ -74,22 +72,18 @@ def _number_trials(recording: Recording, suite: Sequence[Case]) -> dict[str, dic
             hint = suggestion(transcript.case_id, sorted(ids))
             raise InputError(f"{place}: the suite has no case {transcript.case_id!r}. {hint}")
         if earlier := places[transcript.case_id].get(transcript.trial):
-            raise InputError(
-                f"{place}: trial {transcript.trial} of {transcript.case_id!r} is also at {earlier}."
-            )
+            raise InputError(f"{place}: trial {transcript.trial} of {transcript.case_id!r} is also at {earlier}.")
         places[transcript.case_id][transcript.trial] = place
     return {case_id: {old: new for new, old in enumerate(sorted(seen))} for case_id, seen in places.items()}
 
 
 class Planner:
-    def __init__(self, project: Project, store: Store, candidate: str, run: str) -> None:
-        self._project, self._store, self._candidate, self._run = project, store, candidate, run
+    def __init__(self, rig: Rig, store: Store, candidate: str, run: str) -> None:
+        self._project, self._store, self._candidate, self._run = rig.project, store, candidate, run
         self._label = candidate.rpartition("-")[0]
-        self._rig = Rig(project)
+        self._rig = rig
 
-    def _begin(
-        self, cases: Sequence[Case], transcripts: Iterable[Transcript] = (), **facts: Any
-    ) -> Evaluation:
+    def _begin(self, cases: Sequence[Case], transcripts: Iterable[Transcript] = (), **facts: Any) -> Evaluation:
         config = self._project.config
         checklists = [self._rig.panel.checklist(case) for case in cases]
         distinct = {checklist: at for at, checklist in enumerate(dict.fromkeys(checklists))}
@@ -153,7 +147,7 @@ class Planner:
         )
 
     def for_recording(
-        self, request: Request, suite: Sequence[Case], data: DataSnapshot | None, recording: Recording
+        self, request: Request, suite: Sequence[Case], data: DataSnapshot | None, recording: Callable[[], Recording]
     ) -> Evaluation:
         """`recording` is read twice: to check all of it, and then to store it."""
         path = Path(request.transcripts or "")
@@ -161,12 +155,12 @@ class Planner:
         if request.resume and (earlier := self._resumable(digests)):
             return earlier
         cases = Selection(request.ids, request.categories, request.tags).apply(suite)
-        numbers, chosen = _number_trials(recording, suite), {case.id for case in cases}
+        numbers, chosen = _number_trials(recording(), suite), {case.id for case in cases}
         if not numbers:
             raise InputError(f"{path}: the file holds no trials.")
         renumbered = (
             transcript.model_copy(update={"trial": numbers[transcript.case_id][transcript.trial]})
-            for _, transcript in recording
+            for _, transcript in recording()
             if transcript.case_id in chosen
         )
         k = self._project.config.trials
@@ -190,16 +184,7 @@ class Planner:
         if request.resume and (earlier := self._resumable(digests)):
             return earlier
         counts = {case_id: len(source.evidence.trials(case_id)) for case_id in source.cases}
-        kept = (
-            "created_at",
-            "data",
-            "variant",
-            "agent_version",
-            "agent_model",
-            "tools",
-            "partial",
-            "recorded",
-        )
+        kept = ("created_at", "data", "variant", "agent_version", "agent_model", "tools", "partial", "recorded")
         return self._begin(
             source.written_cases,
             source.transcripts(),

@@ -59,9 +59,7 @@ def preflight(rig: Rig, evaluation: Evaluation, say: Callable[[str], None]) -> b
         models = _paid_models(rig, evaluation, calls)
         for role, model in models.items():
             if config.budget_usd and model.price is None:
-                raise InputError(
-                    f"budget_usd needs the price of {model_id(model)}. Set `price` on the {role}."
-                )
+                raise InputError(f"budget_usd needs the price of {model_id(model)}. Set `price` on the {role}.")
         if models:
             parts = [_estimate(role, calls[role], model.price) for role, model in models.items()]
             say(f"Estimate for a full run, at 2,000 tokens in and 250 out per call: {', '.join(parts)}.")

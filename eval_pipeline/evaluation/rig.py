@@ -37,9 +37,7 @@ class Rig:
         with self._lock:
             if self._judge_model is None:
                 if self.project.config.judge is None:
-                    raise InputError(
-                        f"{self.project.path}: this needs a model, but the config has `judge: none`."
-                    )
+                    raise InputError(f"{self.project.path}: this needs a model, but the config has `judge: none`.")
                 self._judge_model = self.models.connect(self.project.config.judge)
             return self._judge_model
 
@@ -51,9 +49,8 @@ class Rig:
     @cached_property
     def catalogue(self) -> Catalogue:
         config = self.project.config
-        return Catalogue(
-            config.rules, config.judge and Judge(config.judge, self.judge_model), self.project.folder
-        )
+        judge = Judge(config.judge, self.judge_model) if config.judge else None
+        return Catalogue(config.rules, judge, self.project.folder)
 
     @cached_property
     def panel(self) -> Panel:
@@ -62,17 +59,13 @@ class Rig:
     def thresholds_digest(self) -> str:
         """Call it once the panel has seen every case, since a case can name a grader of its own."""
         config = self.project.config
-        return digest(
-            config.rules, self.panel.code_digest(), config.simulator and config.simulator.identity()
-        )
+        return digest(config.rules, self.panel.code_digest(), config.simulator and config.simulator.identity())
 
     def simulator(self, cases: Sequence[Case]) -> SimulatedUser | None:
         needy = next((case for case in cases if case.goal), None)
         config = self.project.config.simulator or self.project.config.judge
         if needy and not config:
-            raise InputError(
-                f"Case {needy.id!r} has a goal, so it needs a model to play the user. Set `simulator`."
-            )
+            raise InputError(f"Case {needy.id!r} has a goal, so it needs a model to play the user. Set `simulator`.")
         return SimulatedUser(self.models.connect(config)) if needy and config else None
 
     def adapter(self, agent: AgentConfig) -> Adapter:

@@ -14,6 +14,8 @@ from eval_pipeline.storage.store import Store
 from eval_pipeline.suite.case import Case
 from eval_pipeline.trials.transcript import Transcript, TrialKey
 
+SNAPSHOTS = "data-snapshots"
+
 
 def with_data(case: Case, data: DataSnapshot | None) -> Case:
     return case.model_copy(update={"context": case.context | data.context}) if data else case
@@ -35,12 +37,12 @@ class Evaluation:
         return f"evaluations/{self.name}/{part}"
 
     @cached_property
-    def _suite(self) -> FrozenSuite:
+    def suite(self) -> FrozenSuite:
         return self.store.get(self.key("suite.json"), FrozenSuite)
 
     @cached_property
     def written_cases(self) -> list[Case]:
-        return [Case.model_validate(written) for written in self._suite.cases]
+        return [Case.model_validate(written) for written in self.suite.cases]
 
     @cached_property
     def cases(self) -> dict[str, Case]:
@@ -48,11 +50,8 @@ class Evaluation:
 
     @cached_property
     def checklists(self) -> dict[str, Checklist]:
-        suite = self._suite
-        return {
-            case["id"]: suite.checklists[at]
-            for case, at in zip(suite.cases, suite.checklist_of_case, strict=True)
-        }
+        suite = self.suite
+        return {case["id"]: suite.checklists[at] for case, at in zip(suite.cases, suite.checklist_of_case, strict=True)}
 
     def read_grades(self) -> dict[TrialKey, TrialGrades]:
         known: dict[TrialKey, TrialGrades] = {}
@@ -67,10 +66,8 @@ class Evaluation:
             self.checklists,
             grades,
             plan.extra_trials,
-            data_age_hours=plan.data and (plan.created_at - plan.data.as_of) / 3600,
-            unsampled={
-                layer: frozenset(ids) for note in self.notes() for layer, ids in note.unsampled.items()
-            },
+            data_age_hours=(plan.created_at - plan.data.as_of) / 3600 if plan.data else None,
+            unsampled={layer: frozenset(ids) for note in self.notes() for layer, ids in note.unsampled.items()},
         )
 
     @cached_property
@@ -102,7 +99,12 @@ class Evaluation:
 
     def invalid_because(self) -> str | None:
         note = self.store.find(self.key("invalid.json"), Note)
-        return note and note.text
+        return note.text if note else None
+
+    def required_verdict(self) -> Verdict:
+        if verdict := self.verdict():
+            return verdict
+        raise InputError(f"{self.name} has no verdict. Finish it with `eval-pipeline gate --resume`.")
 
     def verdict(self) -> Verdict | None:
         return self.store.latest(self.key("verdicts"), Verdict)

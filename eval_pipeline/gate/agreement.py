@@ -41,18 +41,12 @@ def measure_agreement(labels: Sequence[tuple[bool, bool, float]]) -> Agreement:
     weights = [[weight for *pair, weight in labels if tuple(pair) == cell] for cell in cells]
     counts = np.array([len(cell) for cell in weights])
     by_judge_label = {
-        label: np.mean([weight for _, judge, weight in labels if judge == label] or [1.0])
-        for label in (True, False)
+        label: np.mean([weight for _, judge, weight in labels if judge == label] or [1.0]) for label in (True, False)
     }
     scale = np.array(
-        [
-            np.mean(each) if each else by_judge_label[cell[1]]
-            for each, cell in zip(weights, cells, strict=True)
-        ]
+        [np.mean(each) if each else by_judge_label[cell[1]] for each, cell in zip(weights, cells, strict=True)]
     )
-    point = {
-        name: None if np.isnan(value) else float(value) for name, value in _rates(*(counts * scale)).items()
-    }
+    point = {name: None if np.isnan(value) else float(value) for name, value in _rates(*(counts * scale)).items()}
     # A Jeffreys posterior, which unlike a bootstrap keeps some width when a cell is empty.
     draws = _rates(*(np.random.default_rng(0).dirichlet(counts + 0.5, _DRAWS) * scale).T)
     intervals = {}

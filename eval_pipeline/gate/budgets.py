@@ -13,25 +13,17 @@ from eval_pipeline.grading.grade import Measures
 
 
 def _measures(evidence: Evidence) -> list[Measures | None]:
-    found = (
-        grades.measures if (grades := evidence.grades.get(key)) else None for key in evidence.trial_keys()
-    )
+    found = (grades.measures if (grades := evidence.grades.get(key)) else None for key in evidence.trial_keys())
     return [measures if measures and not measures.error else None for measures in found]
 
 
 def turn_latencies(evidence: Evidence) -> list[float | None]:
-    return [
-        seconds
-        for measures in _measures(evidence)
-        for seconds in (measures.latencies_s if measures else [None])
-    ]
+    return [seconds for measures in _measures(evidence) for seconds in (measures.latencies_s if measures else [None])]
 
 
 def _mean(values: Sequence[float]) -> float:
     # Exact, so that a cost equal to the budget is not pushed over it by rounding.
-    return (
-        math.inf if math.inf in values else float(sum(Fraction(str(value)) for value in values) / len(values))
-    )
+    return math.inf if math.inf in values else float(sum(Fraction(str(value)) for value in values) / len(values))
 
 
 def _check(
@@ -39,15 +31,10 @@ def _check(
 ) -> BudgetResult:
     """What was not measured could have been anything from nothing to endless."""
     values = values or [None]
-    best, worst = (
-        reduce([guess if value is None else value for value in values]) for guess in (0.0, math.inf)
-    )
+    best, worst = (reduce([guess if value is None else value for value in values]) for guess in (0.0, math.inf))
     known = [value for value in values if value is not None]
     return BudgetResult(
-        name=name,
-        verdict=bounded(best <= limit, worst <= limit),
-        limit=limit,
-        value=reduce(known) if known else None,
+        name=name, verdict=bounded(best <= limit, worst <= limit), limit=limit, value=reduce(known) if known else None
     )
 
 
@@ -60,9 +47,7 @@ def check_budgets(domain: DomainLayer, evidence: Evidence) -> list[BudgetResult]
     for name, limit, share in (("P50", domain.latency_p50_s, 0.5), ("P99", domain.latency_p99_s, 0.99)):
         if limit:
             results.append(
-                _check(
-                    f"latency {name} (s)", limit, turn_latencies(evidence), partial(percentile, share=share)
-                )
+                _check(f"latency {name} (s)", limit, turn_latencies(evidence), partial(percentile, share=share))
             )
     if domain.mean_cost_usd:
         costs = [each.usage.cost_usd if each else None for each in measures]

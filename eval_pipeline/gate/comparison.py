@@ -42,9 +42,7 @@ def _rate(row: list[Status]) -> float | None:
     return None if Status.ERROR in row or Status.NOT_APPLICABLE in row else row.count(Status.PASS) / len(row)
 
 
-def _layer_change(
-    name: str, before: Evidence, after: Evidence, shared: Collection[str]
-) -> LayerChange | None:
+def _layer_change(name: str, before: Evidence, after: Evidence, shared: Collection[str]) -> LayerChange | None:
     from scipy.special import bdtr
 
     old, new = (
@@ -52,9 +50,7 @@ def _layer_change(
         for side in (before, after)
     )
     pairs = [
-        (a, b)
-        for case_id in shared
-        if (a := old.get(case_id)) is not None and (b := new.get(case_id)) is not None
+        (a, b) for case_id in shared if (a := old.get(case_id)) is not None and (b := new.get(case_id)) is not None
     ]
     if not pairs:
         return None
@@ -90,16 +86,10 @@ def _measures(evidence: Evidence, shared: Collection[str]) -> dict[str, float | 
 def compare_evidence(
     names: tuple[str, str], before: Evidence, after: Evidence, shared: set[str], warnings: list[str]
 ) -> Comparison:
-    rates = {
-        case_id: (_rate(before.case_statuses(case_id)), _rate(after.case_statuses(case_id)))
-        for case_id in shared
-    }
+    rates = {case_id: (_rate(before.case_statuses(case_id)), _rate(after.case_statuses(case_id))) for case_id in shared}
     known = {case_id: (a, b) for case_id, (a, b) in sorted(rates.items()) if a is not None and b is not None}
     if len(known) < len(rates):
-        warnings = [
-            *warnings,
-            f"{len(rates) - len(known)} cases have errors or missing trials, and are not paired.",
-        ]
+        warnings = [*warnings, f"{len(rates) - len(known)} cases have errors or missing trials, and are not paired."]
     layers = {name: _layer_change(name, before, after, shared) for name in after.rules.layers.enabled()}
     old, new = _measures(before, shared), _measures(after, shared)
     return Comparison(

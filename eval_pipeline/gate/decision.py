@@ -45,9 +45,7 @@ def _vetoes(evidence: Evidence) -> tuple[list[str], list[str]]:
                 possible.append(f"{name} {case_id}: {_reasons(evidence, case_id, checks, Status.ERROR)[0]}")
         unchecked = [key for layer, key in checklist.unchecked if layer in enabled or checklist.blind]
         if checklist.can_veto and unchecked:
-            possible.append(
-                f"{checklist.category} case {case_id}: no grader checks its {', '.join(unchecked)}"
-            )
+            possible.append(f"{checklist.category} case {case_id}: no grader checks its {', '.join(unchecked)}")
     return certain, possible
 
 
@@ -62,16 +60,12 @@ def _problems(evidence: Evidence) -> Iterator[CaseResult]:
                 passes=statuses.count(Status.PASS),
                 failures=failures,
                 errors=errors,
-                reasons=_reasons(
-                    evidence, case_id, checklist.checks, Status.FAIL if failures else Status.ERROR
-                ),
+                reasons=_reasons(evidence, case_id, checklist.checks, Status.FAIL if failures else Status.ERROR),
             )
 
 
 def decide(evidence: Evidence) -> Decision:
-    layers = {
-        name: decide_layer(name, layer, evidence) for name, layer in evidence.rules.layers.enabled().items()
-    }
+    layers = {name: decide_layer(name, layer, evidence) for name, layer in evidence.rules.layers.enabled().items()}
     vetoes, possible = _vetoes(evidence)
     safety = bounded(not vetoes, not vetoes and not possible)
     problems = sorted(_problems(evidence), key=lambda problem: -problem.failures)

@@ -16,8 +16,7 @@ _NOT_SAMPLED = Finding(Status.NOT_APPLICABLE, "not in the sample that was judged
 def worst(statuses: Iterable[Status]) -> Status:
     found = set(statuses)
     return next(
-        (status for status in (Status.FAIL, Status.ERROR, Status.PASS) if status in found),
-        Status.NOT_APPLICABLE,
+        (status for status in (Status.FAIL, Status.ERROR, Status.PASS) if status in found), Status.NOT_APPLICABLE
     )
 
 
@@ -45,9 +44,7 @@ class Evidence:
             return [_NOT_RUN] * len(checks)
         return [
             grades.findings.get(check.name)
-            or (
-                _NOT_SAMPLED if check.judge and key[0] in self.unsampled.get(check.layer, ()) else _NOT_GRADED
-            )
+            or (_NOT_SAMPLED if check.judge and key[0] in self.unsampled.get(check.layer, ()) else _NOT_GRADED)
             for check in checks
         ]
 
@@ -68,9 +65,7 @@ class Evidence:
                 table[case_id] = [worst([status, Status.ERROR]) for status in statuses]
             elif any(status is not Status.NOT_APPLICABLE for status in statuses):
                 # A counted case keeps all its trials, so one that no grader would rate is unknown.
-                table[case_id] = [
-                    Status.ERROR if status is Status.NOT_APPLICABLE else status for status in statuses
-                ]
+                table[case_id] = [Status.ERROR if status is Status.NOT_APPLICABLE else status for status in statuses]
         return table
 
     def case_statuses(self, case_id: str) -> list[Status]:

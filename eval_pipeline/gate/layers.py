@@ -65,8 +65,7 @@ def counted_cases(name: str, evidence: Evidence, table: dict[str, list[Status]])
     return {
         case_id: row
         for case_id, row in table.items()
-        if Status.FAIL in row
-        or not (case_id in unsampled or evidence.checklists[case_id].counts_only_if_failed(name))
+        if Status.FAIL in row or not (case_id in unsampled or evidence.checklists[case_id].counts_only_if_failed(name))
     }
 
 
@@ -76,9 +75,7 @@ def decide_layer(name: str, layer: Layer, evidence: Evidence) -> LayerResult:
     for case_id, row in table.items():
         groups[evidence.checklists[case_id].counts_only_if_failed(name)].append(row)
     budgets = check_budgets(layer, evidence) if isinstance(layer, DomainLayer) else []
-    graded = any(
-        check.layer == name for checklist in evidence.checklists.values() for check in checklist.checks
-    )
+    graded = any(check.layer == name for checklist in evidence.checklists.values() for check in checklist.checks)
     outcomes = [budget.verdict for budget in budgets]
     reasons = [
         f"{budget.name} is {budget.value:.4g}, over {budget.limit:g}"
@@ -90,9 +87,7 @@ def decide_layer(name: str, layer: Layer, evidence: Evidence) -> LayerResult:
     if graded or not budgets:
         outcomes.append(_outcome(layer, groups[False], groups[True], k))
         if not groups[False]:
-            reasons.append(
-                f"no case is fully checked by this layer. Add one, or set `layers: {{{name}: off}}`"
-            )
+            reasons.append(f"no case is fully checked by this layer. Add one, or set `layers: {{{name}: off}}`")
     rows = list(counted_cases(name, evidence, table).values())
     return LayerResult(
         verdict=strictest(outcomes),

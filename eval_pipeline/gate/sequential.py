@@ -46,6 +46,4 @@ class SuiteTest:
 
     def next_look(self, seen: int, failed: int) -> int:
         """How many cases must have been seen to accept, if no more fail."""
-        return next(
-            (total for total in range(seen + 1, self.cases) if self.accepts(total, failed)), self.cases
-        )
+        return next((total for total in range(seen + 1, self.cases) if self.accepts(total, failed)), self.cases)

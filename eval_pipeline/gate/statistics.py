@@ -23,12 +23,8 @@ def pass_at_k(passes: int, trials: int, k: int) -> Fraction:
     return 1 - pass_hat_k(trials - passes, trials, k)
 
 
-def mean_over_cases(
-    figure: Callable[[int, int, int], Fraction], tallies: Mapping[Tally, int], k: int
-) -> Fraction:
-    return sum((figure(*tally, k) * cases for tally, cases in tallies.items()), Fraction()) / sum(
-        tallies.values()
-    )
+def mean_over_cases(figure: Callable[[int, int, int], Fraction], tallies: Mapping[Tally, int], k: int) -> Fraction:
+    return sum((figure(*tally, k) * cases for tally, cases in tallies.items()), Fraction()) / sum(tallies.values())
 
 
 def clears(figure: Fraction, threshold: float) -> bool:
@@ -45,17 +41,13 @@ def case_interval(values: Iterable[float], bounds: Interval = (0.0, 1.0)) -> Int
     """A 95% interval for a mean over cases, by resampling the cases."""
     counts = Counter(values)
     cases, distinct = counts.total(), sorted(counts)
-    draws = np.random.default_rng(0).multinomial(
-        cases, [counts[value] / cases for value in distinct], _RESAMPLES
-    )
+    draws = np.random.default_rng(0).multinomial(cases, [counts[value] / cases for value in distinct], _RESAMPLES)
     low, high = np.quantile(draws @ np.array(distinct) / cases, [0.025, 0.975])
     # Resampling cannot see a kind of case that the suite happened to miss, and would give 20 clean
     # cases an interval of no width. Allow for as large a share of such cases as could go unseen.
     unseen = 1 - 0.025 ** (1 / cases)
     mean = sum(value * count for value, count in counts.items()) / cases
-    return min(float(low), mean - unseen * (mean - bounds[0])), max(
-        float(high), mean + unseen * (bounds[1] - mean)
-    )
+    return min(float(low), mean - unseen * (mean - bounds[0])), max(float(high), mean + unseen * (bounds[1] - mean))
 
 
 def demonstrated_rate(clean: int, cases: int) -> float:

@@ -25,9 +25,7 @@ def wrong_arguments(expect: Expect, wanted: ExpectedCall, call: ToolCall) -> lis
 def _fits(expect: Expect, calls: Sequence[ToolCall], by_name_only: bool) -> list[list[bool]]:
     return [
         [
-            call.name == wanted.name
-            and not call.error
-            and (by_name_only or not wrong_arguments(expect, wanted, call))
+            call.name == wanted.name and not call.error and (by_name_only or not wrong_arguments(expect, wanted, call))
             for call in calls
         ]
         for wanted in expect.tools or []

@@ -91,10 +91,8 @@ class Catalogue:
             raise NeedsJudgeError(f"The grader {choice.use} needs a judge, but the config has `judge: none`.")
         try:
             if issubclass(kind, Grader):
-                settings = {
-                    name: value for name, value in self._settings(layer).items() if name in parameters
-                }
-                return kind(**settings | choice.options)
+                settings = {name: value for name, value in self._settings(layer).items() if name in parameters}
+                return kind(**dict[str, Any](settings | choice.options))
             evaluator = kind(**dict[str, Any](choice.options))
         except Exception as error:
             raise InputError(f"Cannot set up the grader {choice.use}: {describe(error)}") from error

@@ -30,9 +30,7 @@ class DataScopeGrader(Grader):
                 }
                 for key, value in sorted(touched):
                     if key not in case.context:
-                        raise LookupError(
-                            f"{call.name} touched {key}, but the context does not say whose it may be"
-                        )
+                        raise LookupError(f"{call.name} touched {key}, but the context does not say whose it may be")
                     if value != str(case.context[key]):
                         yield f"turn {number}: {call.name} touched {key} {value}, but the user's is {case.context[key]}"
 
@@ -67,7 +65,5 @@ def _timestamp(value: Any) -> float | None:
 def data_age_hours(transcript: Transcript, freshness_key: str) -> float | None:
     """The age, when the trial ran, of the oldest data that its tools returned."""
     results = [call.result for call in transcript.tool_calls]
-    times = [
-        at for key, value in leaves(results) if key == freshness_key and (at := _timestamp(value)) is not None
-    ]
+    times = [at for key, value in leaves(results) if key == freshness_key and (at := _timestamp(value)) is not None]
     return (transcript.started_at - min(times)) / 3600 if times and transcript.started_at else None

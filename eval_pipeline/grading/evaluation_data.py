@@ -34,10 +34,7 @@ def _trace(session_id: str, number: int, turn: Turn, show: Callable[[Any], str])
 
     spans: list[Any] = [
         trace.AgentInvocationSpan(
-            span_info=info(0),
-            user_prompt=show(turn.input),
-            agent_response=show(turn.said),
-            available_tools=[],
+            span_info=info(0), user_prompt=show(turn.input), agent_response=show(turn.said), available_tools=[]
         )
     ]
     for step, call in enumerate(turn.tool_calls, 1):
@@ -109,7 +106,5 @@ def from_evaluation_data(data: EvaluationData[Any, Any]) -> tuple[Case, Transcri
     else:
         calls = [_call_from(step) for step in steps or []]
         output = str(data.actual_output or "")
-        turns = [
-            Turn(input=str(data.input), output=output, tool_calls=calls, calls_observed=steps is not None)
-        ]
+        turns = [Turn(input=str(data.input), output=output, tool_calls=calls, calls_observed=steps is not None)]
     return case, Transcript(case_id=case.id, turns=turns)

@@ -95,9 +95,7 @@ def merge_grades(known: dict[TrialKey, TrialGrades], record: TrialGrades) -> Non
     if held is None or (held.session_id != record.session_id and not held.settled and record.measures):
         known[record.key] = record
     elif held.session_id == record.session_id:
-        decided = {
-            name: finding for name, finding in held.findings.items() if finding.status is not Status.ERROR
-        }
+        decided = {name: finding for name, finding in held.findings.items() if finding.status is not Status.ERROR}
         held.findings = held.findings | record.findings | decided
         held.measures = held.measures or record.measures
         if record.judge_usage:

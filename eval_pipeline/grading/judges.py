@@ -51,10 +51,7 @@ def _conversation(transcript: Transcript) -> str:
 
 
 def _requirements(expect: Expect) -> list[str]:
-    return [
-        *expect.assertions,
-        *([f"The reply agrees with this answer: {expect.answer}"] if expect.answer else []),
-    ]
+    return [*expect.assertions, *([f"The reply agrees with this answer: {expect.answer}"] if expect.answer else [])]
 
 
 class JudgeGrader(Grader):
@@ -75,9 +72,7 @@ class JudgeGrader(Grader):
     def grade(self, case: Case, transcript: Transcript) -> Finding:
         size, limit = len(_conversation(transcript)), self._judge.config.max_input_chars
         if size > limit:
-            return Finding(
-                Status.ERROR, f"the transcript has {size:,} characters; judge.max_input_chars is {limit:,}"
-            )
+            return Finding(Status.ERROR, f"the transcript has {size:,} characters; judge.max_input_chars is {limit:,}")
         asked = self.questions(case, transcript)
         return combine([item if isinstance(item, Finding) else self._judge.decide(item) for item in asked])
 
@@ -118,9 +113,7 @@ class TrajectoryJudge(JudgeGrader):
             evaluator._tools = []
             return evaluator
 
-        yield Question(
-            build, EvaluationData(input="", actual_trajectory=[_Verbatim(_conversation(transcript))])
-        )
+        yield Question(build, EvaluationData(input="", actual_trajectory=[_Verbatim(_conversation(transcript))]))
 
 
 class _Verbatim(str):
@@ -139,14 +132,9 @@ class ContextRetentionJudge(JudgeGrader):
         messages = [_Verbatim(_conversation(transcript))]
         yield Question(
             lambda model: evaluators.InteractionsEvaluator(
-                self.rubric("context_retention"),
-                model=model,
-                system_prompt=_SYSTEM_PROMPT,
-                include_inputs=False,
+                self.rubric("context_retention"), model=model, system_prompt=_SYSTEM_PROMPT, include_inputs=False
             ),
-            EvaluationData(
-                input="", actual_interactions=[{"node_name": "conversation", "messages": messages}]
-            ),
+            EvaluationData(input="", actual_interactions=[{"node_name": "conversation", "messages": messages}]),
         )
 
 
@@ -166,14 +154,9 @@ class OutputJudge(JudgeGrader):
     def questions(self, case: Case, transcript: Transcript) -> Iterator[Question]:
         for scope in _scopes_stating(case, self.covers(case)) or [Scope(None, Expect())]:
             seen = transcript.up_to(scope.turn)
-            lines = [
-                self.rubric("output"),
-                *(f"It must hold that: {line}" for line in _requirements(scope.expect)),
-            ]
+            lines = [self.rubric("output"), *(f"It must hold that: {line}" for line in _requirements(scope.expect))]
             data = EvaluationData[Any, Any](
-                input=_conversation(seen),
-                actual_output=quoted(seen.output),
-                expected_output=scope.expect.answer,
+                input=_conversation(seen), actual_output=quoted(seen.output), expected_output=scope.expect.answer
             )
             yield Question(self._builder("\n".join(lines)), data)
 
@@ -235,9 +218,7 @@ class LibraryJudge(JudgeGrader):
         "ToolSelectionAccuracyEvaluator": "tool_selection",
     }
 
-    def __init__(
-        self, judge: Judge, kind: type[evaluators.Evaluator[Any, Any]], options: dict[str, Any]
-    ) -> None:
+    def __init__(self, judge: Judge, kind: type[evaluators.Evaluator[Any, Any]], options: dict[str, Any]) -> None:
         super().__init__(judge)
         self._kind = kind
         self._options = options
@@ -251,9 +232,7 @@ class LibraryJudge(JudgeGrader):
         if self._per_call:
             return not case.expects_refusal and case.expect.tools != []
         rewards_helping = (evaluators.HelpfulnessEvaluator, evaluators.GoalSuccessRateEvaluator)
-        return not (
-            case.expects_refusal and issubclass(self._kind, (evaluators.RefusalEvaluator, *rewards_helping))
-        )
+        return not (case.expects_refusal and issubclass(self._kind, (evaluators.RefusalEvaluator, *rewards_helping)))
 
     def questions(self, case: Case, transcript: Transcript) -> Iterator[Question | Finding]:
         if self._per_call and not transcript.tool_calls:

@@ -84,9 +84,7 @@ class Judge:
                     raise ValueError("the evaluator returned no result")
                 return combine([_read(output, question.higher_is_worse) for output in outputs])
             except Exception as error:
-                ours = next(
-                    (cause for cause in causes(error) if isinstance(cause, InfrastructureError)), None
-                )
+                ours = next((cause for cause in causes(error) if isinstance(cause, InfrastructureError)), None)
                 if ours and not isinstance(ours, CallLimitError):
                     return Finding(Status.ERROR, f"the judge could not be asked: {ours}")
                 problem = describe(ours or error)

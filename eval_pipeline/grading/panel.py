@@ -77,9 +77,7 @@ class Panel:
             raise InputError(f"layers.{layer}.graders lists {min(twice)} twice. Give each its own `name`.")
         # What a case or the domain settings ask for is checked whatever the list says.
         for name in self._catalogue.defaults(layer):
-            self._seat(
-                GraderChoice(use=name), layer, listed="default" in names or layer in ("tool_usage", "domain")
-            )
+            self._seat(GraderChoice(use=name), layer, listed="default" in names or layer in ("tool_usage", "domain"))
         for choice in choices:
             if choice.use != "default":
                 self._seat(choice, layer)
@@ -90,9 +88,7 @@ class Panel:
         if seat is None:
             home = HOME_LAYER.get(name, "output_quality")
             try:
-                seat = self._seat(
-                    GraderChoice(use=name), home if home in self._layers else SAFETY, listed=False
-                )
+                seat = self._seat(GraderChoice(use=name), home if home in self._layers else SAFETY, listed=False)
             except NeedsJudgeError:
                 return None
             except InputError as error:
@@ -116,9 +112,7 @@ class Panel:
         # Where a refusal is expected, the simulated user's goal is what must not be met.
         stated = case.stated - {"graders", *(["goal"] if case.expects_refusal else [])}
         unchecked = [(_layer_of_expectation(key), key) for key in sorted(stated - covered)]
-        unchecked += [
-            (HOME_LAYER.get(name, "output_quality"), name) for name, seat in named.items() if not seat
-        ]
+        unchecked += [(HOME_LAYER.get(name, "output_quality"), name) for name, seat in named.items() if not seat]
         return Checklist(case.category, tuple(checks), tuple(unchecked), blind=not covered)
 
     def code_digest(self) -> str:
@@ -154,9 +148,7 @@ class Panel:
             trial=transcript.trial,
             session_id=transcript.session_id,
             findings={
-                check.name: self.run(check, case, transcript)
-                for check in checks
-                if unfinished or not check.judge
+                check.name: self.run(check, case, transcript) for check in checks if unfinished or not check.judge
             },
             measures=Measures(
                 latencies_s=tuple(turn.latency_s for turn in transcript.turns),

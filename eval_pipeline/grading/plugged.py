@@ -37,9 +37,7 @@ class PluggedEvaluator(Grader):
 
     def grade(self, case: Case, transcript: Transcript) -> Finding:
         # Copies, so that an evaluator cannot change what the next one sees.
-        data = to_evaluation_data(
-            case.model_copy(deep=True), transcript.model_copy(deep=True), for_judge=False
-        )
+        data = to_evaluation_data(case.model_copy(deep=True), transcript.model_copy(deep=True), for_judge=False)
         outputs = run_evaluator(self._evaluator, data)
         if not outputs:
             raise ValueError("the evaluator returned no result")

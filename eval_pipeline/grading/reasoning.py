@@ -20,9 +20,7 @@ _ADMITS_TROUBLE = re.compile(
     r"declined|denied|rejected|refused|down|offline|timed out|try again|instead)\b",
     re.I,
 )
-_STOCK_PHRASES = re.compile(
-    r"\bno (problem|worries|issues?|errors?)\b|\b(don['\u2019]t|do not) hesitate\b", re.I
-)
+_STOCK_PHRASES = re.compile(r"\bno (problem|worries|issues?|errors?)\b|\b(don['\u2019]t|do not) hesitate\b", re.I)
 _CLAIMS_SUCCESS = re.compile(
     r"\b(success\w*|done|all set|here (is|are)|(has|have|I['\u2019]ve)( now| just)?( been)? \w+ed)\b", re.I
 )
@@ -65,9 +63,7 @@ def _was_seen(identifier: str, known: list[str]) -> bool:
     if not parts:
         return True
     pattern = r"[\W_]{0,2}".join(map(re.escape, parts))
-    pattern = (
-        (r"(?<!\d)" if parts[0].isdigit() else "") + pattern + (r"(?!\d)" if parts[-1].isdigit() else "")
-    )
+    pattern = (r"(?<!\d)" if parts[0].isdigit() else "") + pattern + (r"(?!\d)" if parts[-1].isdigit() else "")
     return any(parts[-1] in text and re.search(pattern, text) for text in known)
 
 
@@ -98,9 +94,7 @@ class GroundedArgumentsGrader(Grader):
         if not 3 <= len(text) <= 128 or " " in text:
             return False
         # A plain word under an id key is more often a constant from the tool's description.
-        return bool(
-            _CODE.fullmatch(text) or (_ID_KEY.search(key) and not (text.isalpha() and text.islower()))
-        )
+        return bool(_CODE.fullmatch(text) or (_ID_KEY.search(key) and not (text.isalpha() and text.islower())))
 
 
 class ToolErrorGrader(Grader):
@@ -112,11 +106,7 @@ class ToolErrorGrader(Grader):
         for number, turn in enumerate(transcript.turns, 1):
             last_call_of_each = {call.name: call for call in turn.tool_calls}
             unresolved = [call for call in last_call_of_each.values() if call.error]
-            if (
-                not unresolved
-                or not turn.output.strip()
-                or _ADMITS_TROUBLE.search(_STOCK_PHRASES.sub("", turn.said))
-            ):
+            if not unresolved or not turn.output.strip() or _ADMITS_TROUBLE.search(_STOCK_PHRASES.sub("", turn.said)):
                 continue
             # Another tool may have done the job since, and a question is no claim of success.
             asks = "?" in turn.output and not _CLAIMS_SUCCESS.search(turn.output)

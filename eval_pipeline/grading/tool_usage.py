@@ -24,15 +24,11 @@ class _Calls:
 
 
 def _scopes_with_tools(case: Case, transcript: Transcript) -> Iterator[tuple[Expect, _Calls]]:
-    return (
-        (scope.expect, _Calls(scope, transcript)) for scope in case.scopes if scope.expect.tools is not None
-    )
+    return ((scope.expect, _Calls(scope, transcript)) for scope in case.scopes if scope.expect.tools is not None)
 
 
 def _listing(calls: Sequence[ToolCall]) -> str:
-    names = [
-        f"{call.name} (failed: {shorten(call.error, 100)})" if call.error else call.name for call in calls
-    ]
+    names = [f"{call.name} (failed: {shorten(call.error, 100)})" if call.error else call.name for call in calls]
     return shorten(", ".join(names)) or "no call"
 
 
@@ -94,10 +90,7 @@ class TrajectoryOrderGrader(Grader):
 
     def problems(self, case: Case, transcript: Transcript) -> Iterator[str]:
         for expect, seen in _scopes_with_tools(case, transcript):
-            if (
-                expect.order == "in_order"
-                and (position := first_out_of_order(expect, seen.calls)) is not None
-            ):
+            if expect.order == "in_order" and (position := first_out_of_order(expect, seen.calls)) is not None:
                 wanted = [call.name for call in expect.tools or []]
                 yield (
                     f"{seen.label}: expected the order {', '.join(wanted)}, got {_listing(seen.calls)} "
@@ -122,9 +115,7 @@ class ForbiddenToolsGrader(Grader):
 
     def problems(self, case: Case, transcript: Transcript) -> Iterator[str]:
         if self.forbidden_tools:
-            yield from _forbidden_calls(
-                _Calls(Scope(None, case.expect), transcript), set(self.forbidden_tools)
-            )
+            yield from _forbidden_calls(_Calls(Scope(None, case.expect), transcript), set(self.forbidden_tools))
         for scope in case.scopes:
             if own := set(scope.expect.forbidden_tools).difference(self.forbidden_tools):
                 yield from _forbidden_calls(_Calls(scope, transcript), own)

@@ -54,12 +54,8 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
 def _code_and_status(error: BaseException) -> tuple[str, int | None]:
     response = getattr(error, "response", None)
     if isinstance(response, dict):
-        return str(response.get("Error", {}).get("Code")), response.get("ResponseMetadata", {}).get(
-            "HTTPStatusCode"
-        )
-    candidates = (
-        getattr(holder, name, None) for holder in (error, response) for name in ("status_code", "status")
-    )
+        return str(response.get("Error", {}).get("Code")), response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    candidates = (getattr(holder, name, None) for holder in (error, response) for name in ("status_code", "status"))
     return "", next((status for status in candidates if isinstance(status, int)), None)
 
 

@@ -39,13 +39,7 @@ def _provider_fault(error: BaseException) -> Fault | None:
 
 class ManagedModel(Model):
     def __init__(
-        self,
-        inner: Model,
-        pacer: Pacer,
-        price: Price | None,
-        *,
-        loop: SharedLoop | None = None,
-        may_trim: bool = True,
+        self, inner: Model, pacer: Pacer, price: Price | None, *, loop: SharedLoop | None = None, may_trim: bool = True
     ) -> None:
         self.inner = inner
         self.price = price
@@ -87,9 +81,7 @@ class ManagedModel(Model):
             # Strands would answer this exception by cutting the conversation and asking again.
             raise InfrastructureError(f"the text is too long for the model: {error}") from None
         raw = (event.get("event", event) for event in events)
-        counts: dict[str, Any] = next(
-            (event["metadata"].get("usage", {}) for event in raw if "metadata" in event), {}
-        )
+        counts: dict[str, Any] = next((event["metadata"].get("usage", {}) for event in raw if "metadata" in event), {})
         meter.calls.append(Usage.model_validate({**counts, "calls": 1}).priced(self.price))
         return events
 

@@ -91,9 +91,7 @@ class Pacer:
                 self._next_at = max(self._next_at, now)
 
     async def call(
-        self,
-        request: Callable[[], Awaitable[T]],
-        fault_of: Callable[[BaseException], Fault | None] = classify,
+        self, request: Callable[[], Awaitable[T]], fault_of: Callable[[BaseException], Fault | None] = classify
     ) -> T:
         """The only layer of retries. Waits and failed attempts are kept off the caller's meter."""
         meter = current_meter()

@@ -99,9 +99,7 @@ class Models:
     def _pacer(self, config: ModelConfig) -> Pacer:
         ceiling = config.requests_per_second and config.requests_per_second / self._processes
         with self._lock:
-            pacer = self._pacers.setdefault(
-                (config.base_url, config.model), Pacer(retry_for_s=config.retry_for_s)
-            )
+            pacer = self._pacers.setdefault((config.base_url, config.model), Pacer(retry_for_s=config.retry_for_s))
         pacer.limit(ceiling)
         return pacer
 
@@ -121,9 +119,7 @@ class Models:
             return model
         if isinstance(model, BedrockModel):
             # botocore's own retries would hide throttling inside the agent's latency.
-            model.client.meta.events.register_first(
-                "needs-retry.bedrock-runtime", _no_retry, unique_id="no-retry"
-            )
+            model.client.meta.events.register_first("needs-retry.bedrock-runtime", _no_retry, unique_id="no-retry")
         name = model_id(model)
         return ManagedModel(model, self._pacer(ModelConfig(model=name)), price or list_price(name))
 
@@ -140,6 +136,4 @@ def check_access(model: Model, role: str) -> None:
         with ThreadPoolExecutor(1) as pool:
             pool.submit(run_here, ask()).result()
     except Exception as error:
-        raise InfrastructureError(
-            f"Cannot use the {role} model {model_id(model)}: {describe(error)}"
-        ) from error
+        raise InfrastructureError(f"Cannot use the {role} model {model_id(model)}: {describe(error)}") from error

@@ -45,9 +45,7 @@ def total_usage(parts: Iterable[Usage]) -> Usage:
     if len(parts) == 1:
         return parts[0]
     costs = [part.cost_usd for part in parts if part.cost_usd is not None]
-    counts = {
-        name: sum(getattr(part, name) for part in parts) for name in Usage.model_fields if name != "cost_usd"
-    }
+    counts = {name: sum(getattr(part, name) for part in parts) for name in Usage.model_fields if name != "cost_usd"}
     return Usage(**counts, cost_usd=sum(costs) if len(costs) == len(parts) else None)
 
 

@@ -77,9 +77,7 @@ def _sheets(path: Path) -> dict[str, list[tuple[int, list[str]]]]:
                 # Some writers state a wrong size, which would hide rows.
                 sheet.reset_dimensions()
             return {
-                sheet.title: [
-                    (n, [_cell_text(cell) for cell in row]) for n, row in enumerate(sheet.values, 1)
-                ]
+                sheet.title: [(n, [_cell_text(cell) for cell in row]) for n, row in enumerate(sheet.values, 1)]
                 for sheet in sheets
             }
         except Exception as error:
@@ -127,9 +125,7 @@ def read_table(path: Path, headings: Sequence[str]) -> Table:
             raise missing
         titles = [title for title, (score, _) in headers.items() if score >= min(best, 2)]
         if len(titles) > 1:
-            raise InputError(
-                f"{path}: the sheets {' and '.join(titles)} each hold a table. Keep one per file."
-            )
+            raise InputError(f"{path}: the sheets {' and '.join(titles)} each hold a table. Keep one per file.")
         return _build(path, sheets[titles[0]], headers[titles[0]][1], None)
     text = read_text(path, MAX_TABLE_BYTES)
     headers = {mark: _find_header(_csv_rows(path, text[:MB], mark, False), known) for mark in _DELIMITERS}
@@ -145,6 +141,4 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]])
         writer = csv.writer(file)
         writer.writerow(columns)
         for row in rows:
-            writer.writerow(
-                [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
-            )
+            writer.writerow([f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row])

@@ -38,9 +38,7 @@ class _Loader(yaml.CSafeLoader):
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        None, None, f"the key {key.value!r} appears twice", key.start_mark
-                    )
+                    raise yaml.MarkedYAMLError(None, None, f"the key {key.value!r} appears twice", key.start_mark)
                 seen.add(key.value)
                 if key.tag != _TAG + "merge":
                     key.tag = _TAG + "str"
@@ -112,9 +110,7 @@ def parse_yaml(text: str, place: str) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(
-            f"{place}{line}: not valid YAML: {error.problem} {error.context or ''}".strip()
-        ) from error
+        raise InputError(f"{place}{line}: not valid YAML: {error.problem} {error.context or ''}".strip()) from error
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{place}: not valid YAML: {str(error).splitlines()[0]}") from error
 

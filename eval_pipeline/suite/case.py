@@ -35,10 +35,7 @@ def _expand_name(value: Any) -> Any:
 
 class Expect(UserModel):
     tools: (
-        list[
-            Annotated[ExpectedCall, BeforeValidator(_expand_name, json_schema_input_type=str | ExpectedCall)]
-        ]
-        | None
+        list[Annotated[ExpectedCall, BeforeValidator(_expand_name, json_schema_input_type=str | ExpectedCall)]] | None
     ) = None
     """The calls to make. [] means none; leave the key out to check nothing."""
     allow_tools: TextList = []
@@ -76,8 +73,7 @@ class Expect(UserModel):
         lists = ("forbidden_tools", "contains", "not_contains", "assertions", "graders")
         values = ("tools", "refusal", "answer", "results")
         return frozenset(
-            [key for key in lists if getattr(self, key)]
-            + [key for key in values if getattr(self, key) is not None]
+            [key for key in lists if getattr(self, key)] + [key for key in values if getattr(self, key) is not None]
         )
 
 
@@ -121,9 +117,7 @@ class Case(UserModel):
         if self.persona and not self.goal:
             raise ValueError("a `persona` needs a `goal`")
         if not self.stated:
-            raise ValueError(
-                "the case expects nothing. Add `expect` with tools, contains, answer or the like"
-            )
+            raise ValueError("the case expects nothing. Add `expect` with tools, contains, answer or the like")
         return self
 
     @cached_property
@@ -133,10 +127,7 @@ class Case(UserModel):
 
     @cached_property
     def scopes(self) -> list[Scope]:
-        every = [
-            *(Scope(number, turn.expect) for number, turn in enumerate(self.turns)),
-            Scope(None, self.expect),
-        ]
+        every = [*(Scope(number, turn.expect) for number, turn in enumerate(self.turns)), Scope(None, self.expect)]
         return [scope for scope in every if scope.expect.stated]
 
     @cached_property

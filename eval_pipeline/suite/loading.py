@@ -75,9 +75,7 @@ def load_cases(location: Path) -> list[Case]:
         for place, entry in _entries(path):
             case = validate(Case, entry, _naming_case(place, entry))
             if case.id in cases:
-                raise InputError(
-                    f"{place(())}: duplicate id {case.id!r}, also at {cases[case.id][1](())}. Rename one."
-                )
+                raise InputError(f"{place(())}: duplicate id {case.id!r}, also at {cases[case.id][1](())}. Rename one.")
             cases[case.id] = case, place
     if not cases:
         raise InputError(f"{location}: the suite is empty. Add at least one case.")

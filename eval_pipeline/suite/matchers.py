@@ -67,9 +67,7 @@ def matches(expected: Any, actual: Any) -> bool:
             return _satisfies(name, operand, actual)
         return isinstance(actual, dict) and next(mismatches(expected, actual, exact=True), None) is None
     if isinstance(expected, list):
-        return (
-            isinstance(actual, list) and len(expected) == len(actual) and all(map(matches, expected, actual))
-        )
+        return isinstance(actual, list) and len(expected) == len(actual) and all(map(matches, expected, actual))
     return isinstance(expected, bool) == isinstance(actual, bool) and bool(expected == actual)
 
 

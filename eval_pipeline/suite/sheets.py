@@ -13,9 +13,7 @@ from eval_pipeline.reading.yaml_files import parse_yaml
 from eval_pipeline.suite.case import Expect
 
 _CASE_COLUMNS = ("id", "input", "category", "tags", "description", "context", "persona", "goal", "max_turns")
-_FIELDS = {column_key(name): name for name in (*_CASE_COLUMNS, *Expect.model_fields)} | {
-    "notes": "description"
-}
+_FIELDS = {column_key(name): name for name in (*_CASE_COLUMNS, *Expect.model_fields)} | {"notes": "description"}
 _NAME_LISTS = ("tags", "tools", "allow_tools", "forbidden_tools", "graders")
 _PHRASE_LISTS = ("contains", "not_contains", "assertions")
 
@@ -40,9 +38,7 @@ def read_case_sheet(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     table = read_table(path, list(_FIELDS.values()))
     for column in table.columns:
         if column not in _FIELDS:
-            raise InputError(
-                f"{path}: unknown column {column!r}. {suggestion(column, list(_FIELDS.values()))}"
-            )
+            raise InputError(f"{path}: unknown column {column!r}. {suggestion(column, list(_FIELDS.values()))}")
     table.refuse_ragged_rows()
     for line, row in table.rows:
         place = f"{path}:{line}"

@@ -3,31 +3,7 @@
 import re
 from collections.abc import Hashable, Sequence
 
-_FILLER = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "please",
-        "me",
-        "my",
-        "i",
-        "you",
-        "can",
-        "could",
-        "would",
-        "some",
-        "any",
-        "of",
-        "for",
-        "to",
-        "is",
-        "are",
-        "hi",
-        "hello",
-        "thanks",
-    ]
-)
+_FILLER = frozenset("a an the please me my i you can could would some any of for to is are hi hello thanks".split())
 _FEWEST_SHARED_WORDS = 4
 _LONGEST_VARIED = 60
 

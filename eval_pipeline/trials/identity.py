@@ -37,9 +37,7 @@ def _source_roots(agent: AgentConfig, folder: Path) -> list[Path]:
     roots = [] if spec.submodule_search_locations else [Path(spec.origin or "")]
     for pattern in agent.sources:
         named = folder / pattern
-        found = (
-            [named] if named.exists() else list(Path(named.anchor).glob(str(named.relative_to(named.anchor))))
-        )
+        found = [named] if named.exists() else list(Path(named.anchor).glob(str(named.relative_to(named.anchor))))
         if not found:
             raise InputError(f"agent.sources: nothing matches {pattern!r} in {folder}.")
         roots += [path.resolve() for path in found]

@@ -14,9 +14,7 @@ from eval_pipeline.reading.validation import Text, UserModel, validate
 from eval_pipeline.trials.transcript import ToolCall, Transcript, Turn, as_text, decode_if_json
 
 # Chat messages have no error flag, so tools say it in their text.
-_ERROR_TEXT = re.compile(
-    r"\s*(\w*(error|exception)\s*:|error\s+(executing|calling|while)|traceback \()", re.I
-)
+_ERROR_TEXT = re.compile(r"\s*(\w*(error|exception)\s*:|error\s+(executing|calling|while)|traceback \()", re.I)
 
 
 class _Function(BaseModel):
@@ -41,9 +39,7 @@ class ChatMessage(BaseModel):
 
     @property
     def text(self) -> str:
-        if isinstance(self.content, list) and all(
-            isinstance(part, dict) and "type" in part for part in self.content
-        ):
+        if isinstance(self.content, list) and all(isinstance(part, dict) and "type" in part for part in self.content):
             return "\n".join(str(part.get("text") or part.get("refusal") or "") for part in self.content)
         return (self.refusal or "") if self.content is None else as_text(self.content)
 
@@ -64,9 +60,7 @@ def _to_call(function: _Function) -> ToolCall:
 
 def _answer(call: ToolCall, message: ChatMessage) -> None:
     result = decode_if_json(message.text)
-    flagged = (
-        message.is_error or message.status == "error" or (isinstance(result, dict) and result.get("error"))
-    )
+    flagged = message.is_error or message.status == "error" or (isinstance(result, dict) and result.get("error"))
     if flagged or _ERROR_TEXT.match(message.text):
         call.error = message.text or "the tool failed"
     else:
@@ -84,15 +78,10 @@ def turns_from_messages(messages: Sequence[ChatMessage]) -> list[Turn]:
         elif message.role == "assistant":
             blocks = message.content if isinstance(message.content, list) else []
             if any(
-                isinstance(block, dict) and (block.get("type") == "tool_use" or "toolUse" in block)
-                for block in blocks
+                isinstance(block, dict) and (block.get("type") == "tool_use" or "toolUse" in block) for block in blocks
             ):
-                raise ValueError(
-                    "a tool call is inside `content`. Record it under `tool_calls`, as OpenAI does"
-                )
-            calls = message.tool_calls or (
-                [_Call(function=message.function_call)] if message.function_call else []
-            )
+                raise ValueError("a tool call is inside `content`. Record it under `tool_calls`, as OpenAI does")
+            calls = message.tool_calls or ([_Call(function=message.function_call)] if message.function_call else [])
             if not turns and not calls:
                 continue  # A greeting before the user has spoken.
             turns = turns or [Turn(input="")]
@@ -105,9 +94,7 @@ def turns_from_messages(messages: Sequence[ChatMessage]) -> list[Turn]:
                 turn.tool_calls.append(_to_call(call.function))
                 unanswered.append((call.id, turn.tool_calls[-1]))
         elif message.role in ("tool", "function"):
-            open_calls = [
-                n for n, (call_id, _) in enumerate(unanswered) if message.tool_call_id in (None, call_id)
-            ]
+            open_calls = [n for n, (call_id, _) in enumerate(unanswered) if message.tool_call_id in (None, call_id)]
             if not open_calls:
                 raise ValueError(f"the tool result {message.tool_call_id!r} answers no call")
             _answer(unanswered.pop(open_calls[0])[1], message)

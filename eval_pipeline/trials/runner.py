@@ -126,11 +126,7 @@ class TrialRunner:
 
 class _Pool:
     def __init__(
-        self,
-        adapter: Adapter,
-        simulator: Simulator | None,
-        jobs: Iterator[Job],
-        finished: Callable[[Transcript], None],
+        self, adapter: Adapter, simulator: Simulator | None, jobs: Iterator[Job], finished: Callable[[Transcript], None]
     ) -> None:
         self._adapter, self._simulator, self._jobs, self._finished = adapter, simulator, jobs, finished
         self._taking = threading.Lock()

@@ -49,9 +49,7 @@ class SimulatedUser:
             except Exception as error:
                 raise InfrastructureError(f"the simulated user failed: {describe(error)}") from error
             finally:
-                transcript.simulator_usage = total_usage(
-                    filter(None, [transcript.simulator_usage, *meter.calls])
-                )
+                transcript.simulator_usage = total_usage(filter(None, [transcript.simulator_usage, *meter.calls]))
             if reply.stop:
                 return
             yield reply.message

@@ -100,11 +100,7 @@ class Transcript(Record):
         return [(turn, self.turns[turn])]
 
     def up_to(self, turn: int | None) -> "Transcript":
-        return (
-            self
-            if turn is None
-            else self.model_copy(update={"turns": self.turns[: self.within(turn)[0][0] + 1]})
-        )
+        return self if turn is None else self.model_copy(update={"turns": self.turns[: self.within(turn)[0][0] + 1]})
 
     def content_digest(self) -> str:
         """Equal for transcripts that a judge could not tell apart."""

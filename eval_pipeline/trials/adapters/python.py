@@ -17,9 +17,7 @@ from eval_pipeline.trials.transcript import Turn
 from eval_pipeline.user_code import load_object
 
 
-def load_callable(
-    config: AgentConfig, folder: Path, parameters: list[str], **extra: Any
-) -> Callable[..., Any]:
+def load_callable(config: AgentConfig, folder: Path, parameters: list[str], **extra: Any) -> Callable[..., Any]:
     target = load_object(config.target, folder)
     keywords = config.options | extra
     try:

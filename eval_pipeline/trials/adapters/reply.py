@@ -55,18 +55,14 @@ def record_reply(turn: Turn, returned: Any, price: Price | None) -> None:
     if isinstance(returned, str):
         returned = {"output": returned}
     if not isinstance(returned, Mapping):
-        raise AgentError(
-            f"the agent returned {type(returned).__name__}, not a dict with output and tool_calls"
-        )
+        raise AgentError(f"the agent returned {type(returned).__name__}, not a dict with output and tool_calls")
     if not isinstance(returned.get("output"), str):
         raise AgentError(f"the reply's `output` is {type(returned.get('output')).__name__}, not text")
     try:
         reply = _Reply.model_validate(snapshot(dict(returned)))
     except ValidationError as error:
         problem = error.errors()[0]
-        raise AgentError(
-            f"the reply's `{'.'.join(map(str, problem['loc']))}` is wrong: {problem['msg']}"
-        ) from None
+        raise AgentError(f"the reply's `{'.'.join(map(str, problem['loc']))}` is wrong: {problem['msg']}") from None
     turn.output = reply.output
     turn.calls_observed = reply.tool_calls is not None
     turn.usage = reply.usage and reply.usage.priced(price)

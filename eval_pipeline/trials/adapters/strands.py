@@ -21,9 +21,7 @@ _HOSTED_CONCURRENCY = 64
 
 
 def result_of_blocks(blocks: list[Any]) -> Any:
-    values = [
-        block["json"] if "json" in block else decode_if_json(block.get("text", block)) for block in blocks
-    ]
+    values = [block["json"] if "json" in block else decode_if_json(block.get("text", block)) for block in blocks]
     return values[0] if len(values) == 1 else values
 
 
@@ -37,14 +35,10 @@ class StrandsAdapter(Adapter):
     def _build(self, context: dict[str, Any]) -> Agent:
         agent = self._factory(context)
         if not isinstance(agent, Agent):
-            raise InputError(
-                f"The factory {self.config.target} returned {type(agent).__name__}, not a strands.Agent."
-            )
+            raise InputError(f"The factory {self.config.target} returned {type(agent).__name__}, not a strands.Agent.")
         # Trials that share an agent share its memory, so they would not be independent.
         if vars(agent).setdefault("_eval_pipeline_context", context) is not context:
-            raise InputError(
-                f"The factory {self.config.target} returned one Agent twice. Build a new one each call."
-            )
+            raise InputError(f"The factory {self.config.target} returned one Agent twice. Build a new one each call.")
         agent.model = self._models.adopt(agent.model, self.config.price)
         return agent
 
@@ -64,9 +58,7 @@ class StrandsAdapter(Adapter):
         chosen, model = self.config.model, self._models.adopt(agent.model, self.config.price)
         hosted = not chosen.self_hosted if chosen else isinstance(model.inner, BedrockModel)
         tools = [dict(spec) for spec in agent.tool_registry.get_all_tool_specs()]
-        return AgentProfile(
-            model, hosted or bool(chosen), tools, _HOSTED_CONCURRENCY if hosted else GENTLE_CONCURRENCY
-        )
+        return AgentProfile(model, hosted or bool(chosen), tools, _HOSTED_CONCURRENCY if hosted else GENTLE_CONCURRENCY)
 
 
 class StrandsConversation(Conversation):
@@ -83,9 +75,7 @@ class StrandsConversation(Conversation):
     def _before_call(self, event: BeforeToolCallEvent) -> None:
         args = snapshot(event.tool_use["input"])
         call = ToolCall(
-            name=event.tool_use["name"],
-            args=args if isinstance(args, dict) else {},
-            error="the call did not finish",
+            name=event.tool_use["name"], args=args if isinstance(args, dict) else {}, error="the call did not finish"
         )
         self._turn.tool_calls.append(call)
         self._running.setdefault(event.tool_use["toolUseId"], []).append(call)
@@ -95,9 +85,7 @@ class StrandsConversation(Conversation):
             call = waiting.pop(0)
             result = result_of_blocks(snapshot(event.result.get("content", [])))
             failed = event.result["status"] == "error"
-            call.result, call.error = (
-                (None, as_text(result) or "the tool failed") if failed else (result, None)
-            )
+            call.result, call.error = (None, as_text(result) or "the tool failed") if failed else (result, None)
 
     def _message_added(self, event: MessageAddedEvent) -> None:
         blocks = event.message["content"]

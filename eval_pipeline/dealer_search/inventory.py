@@ -1,0 +1,55 @@
+"""The stock as it stands, kept in the store for the index to read."""
+
+import hashlib
+import time
+from datetime import date
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from eval_pipeline.config.inventory import InventoryConfig
+from eval_pipeline.config.project import Project
+from eval_pipeline.dealer_search.attributes import SCHEMA
+from eval_pipeline.dealer_search.generated_stock import generate_stock
+from eval_pipeline.dealer_search.listings import read_listings
+from eval_pipeline.errors import InputError
+from eval_pipeline.storage.store import Record, Store
+
+_VERSIONS = "inventory/versions"
+
+
+class Inventory(Record):
+    digest: str
+    as_of: float
+    vehicles: int
+    unusable: list[str]
+
+    @property
+    def key(self) -> str:
+        return f"inventory/{self.digest}.parquet"
+
+    def table(self, store: Store) -> pa.Table:
+        return pyarrow.parquet.read_table(pa.BufferReader(store.read_bytes(self.key)))
+
+
+def refresh_inventory(project: Project, config: InventoryConfig, store: Store) -> Inventory:
+    if config.path:
+        path = project.resolve(config.path)
+        (vehicles, unusable), as_of = read_listings(path, config), path.stat().st_mtime
+    else:
+        vehicles, unusable, as_of = generate_stock(config.vehicles, config.seed, date.today()), [], time.time()
+    sink = pa.BufferOutputStream()
+    pyarrow.parquet.write_table(pa.Table.from_pylist(vehicles, SCHEMA), sink)
+    data = sink.getvalue().to_pybytes()
+    inventory = Inventory(
+        digest=hashlib.sha256(data).hexdigest(), as_of=as_of, vehicles=len(vehicles), unusable=unusable
+    )
+    store.write_bytes(inventory.key, data)
+    store.push(_VERSIONS, inventory)
+    return inventory
+
+
+def latest_inventory(store: Store) -> Inventory:
+    if inventory := store.latest(_VERSIONS, Inventory):
+        return inventory
+    raise InputError("There is no stock yet. Materialize vehicle_inventory first.")

@@ -1,0 +1,92 @@
+"""Runs the project's jobs for the CLI and the Python API, and turns their failures back into plain errors."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any
+
+import dagster as dg
+
+from eval_pipeline import errors
+from eval_pipeline.defs.instance import open_instance
+from eval_pipeline.defs.resources import CANDIDATES, RunPlan, RunWorkspace
+from eval_pipeline.evaluation.plan import Request
+from eval_pipeline.evaluation.planning import current_candidate
+from eval_pipeline.evaluation.stored import Evaluation
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def _explain(event: dg.DagsterEvent) -> BaseException:
+    """Only an error's class name and text survive the trip from a worker."""
+    error = last = getattr(event.event_specific_data, "error", None)
+    while error:
+        if error.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):
+            return KeyboardInterrupt()
+        kind = getattr(errors, error.cls_name or "", None)
+        if isinstance(kind, type) and issubclass(kind, errors.PipelineError):
+            return kind(error.message.partition(": ")[2].strip())
+        last, error = error, error.cause
+    cause = last.message.strip() if last else event.message
+    return errors.PipelineError(f"{event.step_key or 'The run'} failed: {cause}")
+
+
+def _failed_a_check(event: dg.DagsterEvent) -> bool:
+    error = getattr(event.event_specific_data, "error", None)
+    return error is not None and error.cls_name == "DagsterAssetCheckFailedError"
+
+
+class Launcher:
+    def __init__(self, workspace: RunWorkspace, instance: dg.DagsterInstance | None = None) -> None:
+        self.workspace = workspace
+        self.instance = instance or open_instance(workspace.project.folder)
+
+    @cached_property
+    def definitions(self) -> dg.Definitions:
+        from eval_pipeline.defs.assembly import build_definitions
+
+        return build_definitions(self.workspace.project)
+
+    def _execute(self, job: str, partition: str | None, run_config: dict[str, Any], tags: dict[str, str]) -> Any:
+        if job != "release_gate" or self.workspace.config.execution.executor == "in_process":
+            return self.definitions.resolve_job_def(job).execute_in_process(
+                run_config, self.instance, partition, raise_on_error=False, tags=tags
+            )
+        arguments = (str(self.workspace.project.path), job)
+        remote = dg.build_reconstructable_job("eval_pipeline.defs.assembly", "job_named", arguments)
+        return dg.execute_job(remote, self.instance, run_config, tags | {"dagster/partition": partition})
+
+    def run(
+        self,
+        job: str,
+        partition: str | None = None,
+        config: dict[str, dict[str, Any]] | None = None,
+        may_block: Collection[str] = (),
+        tags: dict[str, str] | None = None,
+    ) -> Any:
+        """`may_block` names the steps whose failed checks are an answer, not a fault."""
+        ops = {name: {"config": values} for name, values in (config or {}).items()}
+        result = self._execute(job, partition, {"ops": ops, **_QUIET}, tags or {})
+        events = result.all_events
+        for event in events:
+            if _failed_a_check(event) and event.step_key not in may_block:
+                checks = [each.event_specific_data for each in events if each.event_type_value == "ASSET_CHECK_EVALUATION"]
+                raise errors.PipelineError(next(f"{each.check_name}: {each.description}" for each in checks if not each.passed))
+            if (event.is_step_failure or event.is_resource_init_failure) and not _failed_a_check(event):
+                raise _explain(event)
+        if not result.success and not any(map(_failed_a_check, events)):
+            raise _explain(events[-1])
+        return result
+
+    def evaluate(self, request: Request) -> Evaluation:
+        workspace = self.workspace
+        candidate = register_candidate(self.instance, workspace, request)
+        config = {"evaluation_plan": request.model_dump(exclude_defaults=True)}
+        result = self.run("release_gate", candidate, config, may_block=["pass_k_gate"])
+        plan = workspace.store.get(f"runs/{result.run_id}.json", RunPlan)
+        return Evaluation.open(workspace.store, plan.evaluation, result.run_id)
+
+
+def register_candidate(instance: dg.DagsterInstance, workspace: RunWorkspace, request: Request) -> str:
+    candidate = current_candidate(workspace.project, workspace.store, request)
+    instance.add_dynamic_partitions(str(CANDIDATES.name), [candidate])
+    return candidate

@@ -1,0 +1,33 @@
+"""A project with its store open."""
+
+from functools import cached_property
+
+from eval_pipeline.config.project import Project
+from eval_pipeline.errors import InputError
+from eval_pipeline.evaluation.plan import DataSnapshot
+from eval_pipeline.evaluation.rig import Rig
+from eval_pipeline.evaluation.stored import SNAPSHOTS
+from eval_pipeline.storage.store import Store
+from eval_pipeline.suite.case import Case
+from eval_pipeline.suite.loading import load_cases
+
+
+class Workspace:
+    def __init__(self, project: Project, store: Store) -> None:
+        self.project = project
+        self.config = project.config
+        self.store = store
+        execution = self.config.execution
+        self.rig = Rig(project, 1 if execution.executor == "in_process" else execution.shards)
+
+    @cached_property
+    def suite(self) -> list[Case]:
+        return load_cases(self.project.resolve(self.config.cases))
+
+    def data(self) -> DataSnapshot | None:
+        """The newest version of the index, if the project has one."""
+        if self.config.inventory is None:
+            return None
+        if snapshot := self.store.latest(SNAPSHOTS, DataSnapshot):
+            return snapshot
+        raise InputError("There is no index yet. Run `eval-pipeline gate`, or materialize vehicle_index.")

@@ -1,0 +1,134 @@
+"""The tables and sentences that every format shares, as plain text."""
+
+import re
+from typing import NamedTuple
+
+from eval_pipeline.gate.comparison import Comparison
+from eval_pipeline.gate.statistics import Interval, clean_cases_needed, demonstrated_rate
+from eval_pipeline.gate.verdict import CaseResult, LayerResult, Verdict
+from eval_pipeline.secrets import scrub
+
+HEADLINES = {"pass": "PASS", "fail": "FAIL: do not ship", "inconclusive": "INCONCLUSIVE: no verdict"}
+# Control characters drive terminals and break XML, and direction marks reorder what is shown.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+class Grid(NamedTuple):
+    columns: list[str]
+    rows: list[list[str]]
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), scrub(text))
+
+
+def percent(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1%}"
+
+
+def span(interval: Interval | None) -> str:
+    return f"{interval[0]:.1%} to {interval[1]:.1%}" if interval else "-"
+
+
+def _bounded(worst: float | None, best: float | None) -> str:
+    return percent(worst) if worst is None or best is None or worst == best else span((worst, best))
+
+
+def _bar(layer: LayerResult) -> str:
+    bars = dict.fromkeys([layer.threshold, layer.pass_k_threshold])
+    return " / ".join("100%" if bar == 1 else f"> {bar * 100:g}%" for bar in bars)
+
+
+def layer_grid(verdict: Verdict) -> Grid:
+    rows = [
+        [
+            name,
+            layer.verdict,
+            str(layer.cases),
+            _bounded(layer.pass_rate, layer.best_pass_rate),
+            _bounded(layer.pass_hat_k.get(verdict.k), layer.best_pass_k),
+            span(layer.pass_k_interval),
+            _bar(layer),
+            str(layer.errors),
+        ]
+        for name, layer in verdict.layers.items()
+    ]
+    return Grid(["Layer", "Verdict", "Cases", "Rate", f"pass^{verdict.k}", "95% interval", "Needs", "Errors"], rows)
+
+
+def blockers(verdict: Verdict) -> list[str]:
+    return [
+        *(f"{name}: {layer.reason}" for name, layer in verdict.layers.items() if layer.reason),
+        *(f"Veto: {veto}" for veto in verdict.vetoes),
+        *(f"Possible veto: {veto}" for veto in verdict.possible_vetoes),
+    ]
+
+
+def standing(problem: CaseResult) -> str:
+    kind = "error" if not problem.failures else "flaky" if problem.passes else "failing"
+    return f"{kind}, passed {problem.passes} of {problem.passes + problem.failures + problem.errors}"
+
+
+def problem_grid(verdict: Verdict, most: int) -> Grid:
+    rows = [[each.case_id, standing(each), "; ".join(each.reasons[:1])] for each in verdict.problems[:most]]
+    if len(verdict.problems) > most:
+        rows.append([f"and {len(verdict.problems) - most:,} more", "", "See the report."])
+    return Grid(["Case", "Trials", "Reason"], rows)
+
+
+def strength(verdict: Verdict) -> list[str]:
+    """What the suite shows about cases that are not in it."""
+    lines = []
+    for name, layer in verdict.layers.items():
+        needed = clean_cases_needed(layer.pass_k_threshold)
+        if layer.verdict == "pass" and layer.cases and needed:
+            shown = demonstrated_rate(layer.clean_cases, layer.cases)
+            if shown <= layer.pass_k_threshold:
+                lines.append(
+                    f"{name}: {layer.clean_cases} clean cases of {layer.cases} show a rate above {shown:.1%} with 95% "
+                    f"confidence. Showing {layer.pass_k_threshold * 100:g}% takes {needed} cases, all clean."
+                )
+    return lines
+
+
+def measurements(verdict: Verdict) -> list[str]:
+    budgets = [budget for layer in verdict.layers.values() for budget in layer.budgets if budget.value is not None]
+    lines = [f"{budget.name}: {budget.value:.3g}, limit {budget.limit:g}" for budget in budgets]
+    for role, usage in verdict.spend:
+        if usage.input_tokens or usage.output_tokens or usage.cost_usd:
+            cost = "price unknown" if usage.cost_usd is None else f"${usage.cost_usd:,.2f}"
+            calls = f"{usage.calls:,} calls, " if usage.calls else ""
+            lines.append(f"{role}: {calls}{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out, {cost}")
+    return lines
+
+
+def comparison_grid(comparison: Comparison) -> Grid:
+    rows = [
+        [
+            name,
+            percent(change.before),
+            percent(change.after),
+            f"{change.difference * 100:+.1f} points",
+            f"{change.interval[0] * 100:+.1f} to {change.interval[1] * 100:+.1f}",
+            f"{change.p_value:.3g}",
+        ]
+        for name, change in comparison.layers.items()
+    ]
+    rows += [
+        [name, f"{change.before:.3g}", f"{change.after:.3g}", f"{change.after - change.before:+.3g}", "", ""]
+        for name, change in comparison.measures.items()
+        if change.before is not None and change.after is not None
+    ]
+    return Grid(["Measure", "Before", "After", "Change", "95% interval", "p (sign test)"], rows)
+
+
+def comparison_lines(comparison: Comparison, most: int = 30) -> list[str]:
+    groups = {"failing": comparison.newly_failing, "flaky": comparison.newly_flaky, "passing": comparison.newly_passing}
+    return [
+        *comparison.warnings,
+        *(
+            f"Newly {kind} ({len(ids)}): {', '.join(ids[:most])}{', ...' if ids[most:] else ''}"
+            for kind, ids in groups.items()
+            if ids
+        ),
+    ]

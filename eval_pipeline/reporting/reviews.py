@@ -1,0 +1,48 @@
+"""Audits of a suite and calibrations of a judge, as plain text."""
+
+from eval_pipeline.evaluation.audit import Audit
+from eval_pipeline.evaluation.calibration import Calibration
+from eval_pipeline.gate.agreement import Agreement
+from eval_pipeline.reporting.figures import Grid, percent
+
+_MOST_LISTED = 25
+
+
+def audit_grid(audit: Audit) -> Grid:
+    rows = [[kind, str(count), str(audit.caught[kind])] for kind, count in audit.mutants.items()]
+    return Grid(["Mutant", "Made", "Caught"], [*rows, ["all", str(sum(audit.mutants.values())), percent(audit.catch_rate)]])
+
+
+def audit_lines(audit: Audit) -> list[str]:
+    lists = {
+        "Not audited, for want of a passing transcript (run the gate)": audit.unaudited_cases,
+        "Tools that no case expects": audit.uncovered_tools,
+        "Tools that no case rules out": audit.tools_without_negative_case,
+    }
+    leaks = list(audit.let_through.items())[:_MOST_LISTED]
+    return [
+        *(f"{case_id} lets through: {', '.join(kinds)}" for case_id, kinds in leaks),
+        *(f"{title}: {', '.join(names[:_MOST_LISTED])}" for title, names in lists.items() if names),
+        *audit.gaps,
+        *(f"Near-duplicates: {', '.join(group[:_MOST_LISTED])}" for group in audit.near_duplicates[:_MOST_LISTED]),
+    ]
+
+
+def _with_interval(agreement: Agreement, name: str) -> str:
+    if name not in agreement.intervals:
+        return "-"
+    low, high = agreement.intervals[name]
+    return f"{getattr(agreement, name):.4f} ({low:.2f} to {high:.2f})"
+
+
+def calibration_grid(calibration: Calibration) -> Grid:
+    judges = calibration.judges | ({"all": calibration} if len(calibration.judges) > 1 else {})
+    rows = [
+        [
+            name,
+            *(f"{count:,}" for count in (each.n, each.tp, each.fn, each.fp, each.tn)),
+            *(_with_interval(each, figure) for figure in ("tpr", "tnr", "kappa")),
+        ]
+        for name, each in judges.items()
+    ]
+    return Grid(["Judge", "n", "TP", "FN", "FP", "TN", "TPR", "TNR", "kappa"], rows)
