@@ -1,7 +1,11 @@
 """Shared boto3 clients."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+
+from eval_pipeline.errors import InfrastructureError, describe
 
 # boto3's default session is not safe to build clients from in several threads.
 _lock = threading.Lock()
@@ -14,3 +18,13 @@ def aws_client(service: str, region: str | None = None, **settings: Any) -> Any:
     defaults = {"retries": {"mode": "standard", "total_max_attempts": 8}, "max_pool_connections": 64}
     with _lock:
         return boto3.Session().client(service, region_name=region, config=Config(**defaults | settings))
+
+
+@contextmanager
+def calling_aws(action: str) -> Iterator[None]:
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        yield
+    except (BotoCoreError, ClientError) as error:
+        raise InfrastructureError(f"Cannot {action}: {describe(error)}") from error

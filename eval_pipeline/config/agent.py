@@ -19,6 +19,7 @@ def _check_reference(reference: str) -> str:
 
 
 Reference = Annotated[str, AfterValidator(_check_reference)]
+EndpointName = Annotated[str, Field(pattern=r"^[a-zA-Z][a-zA-Z0-9_]{0,47}$")]
 RuntimeArn = Annotated[str, Field(pattern=r"^arn:aws[a-z-]*:bedrock-agentcore:[a-z0-9-]+:\d{12}:runtime/[\w-]+$")]
 
 
@@ -44,7 +45,7 @@ class AgentConfig(UserModel):
     """For token counts that the agent reports itself."""
     version: FilledText | None = None
     headers: dict[str, Secret] = {}
-    endpoint: str = Field("DEFAULT", pattern=r"^[a-zA-Z][a-zA-Z0-9_]{0,47}$")
+    endpoint: EndpointName = "DEFAULT"
     tool_calls_from: Literal["reply", "spans"] = "reply"
     spans_wait_s: PositiveFloat = 420
     tools: TextList = []

@@ -3,14 +3,16 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, PositiveFloat
+from pydantic import BeforeValidator, Field, JsonValue, PositiveFloat, model_validator
 
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.config.inventory import InventoryConfig
 from eval_pipeline.config.layers import Layers, Rules, fill_layer_defaults
 from eval_pipeline.config.models import JudgeConfig, ModelConfig
+from eval_pipeline.config.production import ProductionConfig
+from eval_pipeline.config.rollout import RolloutConfig
 from eval_pipeline.errors import InputError
 from eval_pipeline.reading.validation import FilledText, TextList, UserModel, validate
 from eval_pipeline.reading.yaml_files import read_yaml
@@ -59,6 +61,24 @@ class Config(UserModel):
     execution: Execution = Execution()
     inventory: Annotated[InventoryConfig | None, BeforeValidator(lambda value: value or {})] = None
 
+    production: ProductionConfig | None = None
+    rollout: RolloutConfig | None = None
+
+    @model_validator(mode="after")
+    def _rollout_fits(self) -> Self:
+        if self.rollout:
+            if not self.agent or not self.production:
+                raise ValueError("`rollout` needs `agent`, and `production` for the real traffic of its later stages")
+            endpoint = self.rollout.release.endpoint
+            if endpoint and (not self.agent.agentcore or self.agent.endpoint == endpoint):
+                raise ValueError(
+                    "rollout.release.endpoint needs an `agentcore` agent that is evaluated on another endpoint"
+                )
+            staged = self.rollout.staging.agent or self.agent
+            self.production.refuse_live(staged, "the staging agent")
+            self.production.refuse_live(self.rollout.shadow.agent or staged, "the shadow agent")
+        return self
+
     @property
     def rules(self) -> Rules:
         return Rules(**{name: getattr(self, name) for name in Rules.model_fields})
@@ -87,6 +107,16 @@ class Project:
         if variant and self.config.agent.adapter not in ("python", "strands"):
             raise InputError("--variant applies only to python and strands agents.")
         return self.config.agent.with_variant(variant)
+
+    def production(self) -> ProductionConfig:
+        if self.config.production is None:
+            raise InputError(f"{self.path}: production: this key is required. Say where the agent's traces are.")
+        return self.config.production
+
+    def rollout(self) -> RolloutConfig:
+        if self.config.rollout is None:
+            raise InputError(f"{self.path}: rollout: this key is required. Say how a version is released.")
+        return self.config.rollout
 
 
 def find_config(path: str | Path | None = None) -> Path:

@@ -22,7 +22,7 @@ class Range(NamedTuple):
 _FUELS = {"p": "petrol", "d": "diesel", "h": "hybrid", "e": "electric"}
 # Model, body, price when new in thousands, power, and the initials of its fuels.
 _CATALOGUE = {
-    "Volkswagen": "Golf hatchback 27 130 ppdd; Polo hatchback 20 95 ppd; Tiguan suv 34 150 pdd; Passat estate 35 150 pdd",
+    "Volkswagen": "Golf hatchback 27 130 ppdd; Polo hatchback 20 95 p; Tiguan suv 34 150 pdd; Passat estate 35 150 pd",
     "Ford": "Fiesta hatchback 19 100 ppd; Focus hatchback 25 125 ppd; Kuga suv 32 150 pddh; Galaxy mpv 38 150 d",
     "Vauxhall": "Corsa hatchback 18 85 ppd; Astra hatchback 24 120 pd; Insignia saloon 28 140 pd",
     "BMW": "320 saloon 39 184 pdd; 520 estate 48 190 pdd; X3 suv 48 190 pdd; Z4 convertible 46 258 p",

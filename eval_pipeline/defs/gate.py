@@ -50,7 +50,10 @@ def _whole_run_checks(decided: Verdict) -> Iterator[dg.AssetCheckResult]:
     yield dg.AssetCheckResult(
         check_name="completeness",
         passed=decided.verdict != "inconclusive" and not decided.partial and not decided.sampled,
-        metadata={"missing trials": decided.missing_trials, "notes": dg.MetadataValue.md(markdown.bullets(decided.notes))},
+        metadata={
+            "missing trials": decided.missing_trials,
+            "notes": dg.MetadataValue.md(markdown.bullets(decided.notes)),
+        },
     )
 
 

@@ -17,7 +17,10 @@ def dagster_home(folder: Path) -> Path:
         return Path(chosen)
     home, own = folder / ".dagster", folder / "dagster.yaml"
     settings = read_yaml(own if own.exists() else _DEFAULT_SETTINGS).value or {}
-    for section in (settings.get("storage", {}).get("sqlite"), settings.get("local_artifact_storage", {}).get("config")):
+    for section in (
+        settings.get("storage", {}).get("sqlite"),
+        settings.get("local_artifact_storage", {}).get("config"),
+    ):
         if section and isinstance(section.get("base_dir"), str):
             section["base_dir"] = str(folder / section["base_dir"])
     text, target = dump_yaml({"telemetry": {"enabled": False}} | settings), home / "dagster.yaml"

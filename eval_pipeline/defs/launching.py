@@ -69,8 +69,12 @@ class Launcher:
         events = result.all_events
         for event in events:
             if _failed_a_check(event) and event.step_key not in may_block:
-                checks = [each.event_specific_data for each in events if each.event_type_value == "ASSET_CHECK_EVALUATION"]
-                raise errors.PipelineError(next(f"{each.check_name}: {each.description}" for each in checks if not each.passed))
+                checks = [
+                    each.event_specific_data for each in events if each.event_type_value == "ASSET_CHECK_EVALUATION"
+                ]
+                raise errors.PipelineError(
+                    next(f"{each.check_name}: {each.description}" for each in checks if not each.passed)
+                )
             if (event.is_step_failure or event.is_resource_init_failure) and not _failed_a_check(event):
                 raise _explain(event)
         if not result.success and not any(map(_failed_a_check, events)):

@@ -51,7 +51,9 @@ def stock_assets(config: InventoryConfig) -> list[dg.AssetsDefinition]:
         snapshot, embedded = refresh_index(inventory, settings, evals.store)
         pinned = stock_for(snapshot.context).pinned
         rows, age = pinned.open().count_rows(), (time.time() - snapshot.as_of) / 3600
-        yield dg.MaterializeResult(metadata={"dagster/row_count": rows, "embedded": embedded, "version": pinned.version})
+        yield dg.MaterializeResult(
+            metadata={"dagster/row_count": rows, "embedded": embedded, "version": pinned.version}
+        )
         yield dg.AssetCheckResult(
             check_name="row_count",
             passed=rows == inventory.vehicles and rows >= settings.min_rows,

@@ -1,7 +1,6 @@
 """What an evaluation starts from: the cases and the judge's calibration."""
 
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 import dagster as dg

@@ -202,9 +202,6 @@ def calibrate(path: Path, store: Store | None, min_kappa: float) -> Calibration:
     )
 
 
-
-
-
 def calibrate_project(project: Project, store: Store, path: Path) -> Calibration:
     """Record the result against the judge that the sheet came from, or else the configured one."""
     if project.config.judge is None:

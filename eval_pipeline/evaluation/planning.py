@@ -5,7 +5,6 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from eval_pipeline.evaluation.rig import Rig, judge_digest
 from eval_pipeline.evaluation.stored import Evaluation, evaluations, find_evaluation, with_data
 from eval_pipeline.gate.verdict import Digests
 from eval_pipeline.models.providers import model_id
+from eval_pipeline.reading.text import json_files
 from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.storage.store import Store, check_name
 from eval_pipeline.suite.case import Case
@@ -36,11 +36,15 @@ def candidate_name(label: str, agent_digest: str) -> str:
     return check_name(label.removesuffix(suffix) + suffix, "candidate name")
 
 
+def _recording_digest(location: Path) -> str:
+    return digest([hash_file(path) for path in json_files(location)])
+
+
 def current_candidate(project: Project, store: Store, request: Request) -> str:
     if request.regrade:
         return find_evaluation(store, request.regrade).plan.candidate
     if request.transcripts:
-        return candidate_name(request.label or "recorded", digest(hash_file(Path(request.transcripts))))
+        return candidate_name(request.label or "recorded", _recording_digest(Path(request.transcripts)))
     agent = project.agent(request.variant)
     return candidate_name(request.label or default_label(agent, request.variant), identify(agent, project).digest)
 
@@ -104,9 +108,9 @@ class Planner:
             checklist_of_case=[distinct[checklist] for checklist in checklists],
         )
         self._store.create(evaluation.key("suite.json"), frozen)
-        append, transcripts = self._store.journal(evaluation.key("trials")), iter(transcripts)
-        while batch := list(islice(transcripts, 200)):
-            append(*batch)
+        with self._store.buffered(evaluation.key("trials")) as keep:
+            for transcript in transcripts:
+                keep(transcript)
         # Last, because an evaluation exists once it has a plan.
         self._store.create(evaluation.key("plan.json"), plan)
         return evaluation
@@ -151,7 +155,7 @@ class Planner:
     ) -> Evaluation:
         """`recording` is read twice: to check all of it, and then to store it."""
         path = Path(request.transcripts or "")
-        digests = current_digests(self._rig, suite, digest(hash_file(path)), data)
+        digests = current_digests(self._rig, suite, _recording_digest(path), data)
         if request.resume and (earlier := self._resumable(digests)):
             return earlier
         cases = Selection(request.ids, request.categories, request.tags).apply(suite)

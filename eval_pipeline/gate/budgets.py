@@ -11,6 +11,8 @@ from eval_pipeline.gate.statistics import percentile
 from eval_pipeline.gate.verdict import BudgetResult, bounded
 from eval_pipeline.grading.grade import Measures
 
+DATA_AGE = "data age (hours)"
+
 
 def _measures(evidence: Evidence) -> list[Measures | None]:
     found = (grades.measures if (grades := evidence.grades.get(key)) else None for key in evidence.trial_keys())
@@ -43,7 +45,7 @@ def check_budgets(domain: DomainLayer, evidence: Evidence) -> list[BudgetResult]
     if domain.max_data_age_hours:
         ages = [evidence.data_age_hours, *(each.data_age_hours for each in measures if each)]
         known = [age for age in ages if age is not None]
-        results.append(_check("data age (hours)", domain.max_data_age_hours, known, max))
+        results.append(_check(DATA_AGE, domain.max_data_age_hours, known, max))
     for name, limit, share in (("P50", domain.latency_p50_s, 0.5), ("P99", domain.latency_p99_s, 0.99)):
         if limit:
             results.append(

@@ -1,12 +1,14 @@
 """Users' regular expressions, with bounds on the time and memory they take."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Annotated, Any
 
 import regex
 from pydantic import AfterValidator
 
+from eval_pipeline.errors import InputError
 from eval_pipeline.limits import MAX_REGEX_REPEAT, MAX_REGEX_SECONDS
 
 _runaways: set[str] = set()
@@ -43,3 +45,10 @@ def search(pattern: str, text: str) -> str | None:
         else:
             return str(match[0]) if match else None
     raise TimeoutError(f"the pattern {pattern!r} ran for over {MAX_REGEX_SECONDS:g} s; simplify it")
+
+
+def substitute(pattern: str, replace: Callable[[Any], str], text: str) -> str:
+    try:
+        return str(_compile(pattern).sub(replace, text, timeout=MAX_REGEX_SECONDS))
+    except TimeoutError:
+        raise InputError(f"The pattern {pattern!r} ran for over {MAX_REGEX_SECONDS:g} s. Simplify it.") from None

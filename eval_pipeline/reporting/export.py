@@ -14,7 +14,9 @@ from eval_pipeline.reading.text import opening
 def _rows(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
     evidence = evaluation.evidence
     layers = {name: evidence.layer_statuses(name) for name in evidence.rules.layers.enabled()}
-    said = {each.key: (each.output, " ".join(call.name for call in each.tool_calls)) for each in evaluation.transcripts()}
+    said = {
+        each.key: (each.output, " ".join(call.name for call in each.tool_calls)) for each in evaluation.transcripts()
+    }
     for case_id, checklist in evidence.checklists.items():
         for trial, status in enumerate(evidence.case_statuses(case_id)):
             grades = evidence.grades.get((case_id, trial))

@@ -10,7 +10,9 @@ _MOST_LISTED = 25
 
 def audit_grid(audit: Audit) -> Grid:
     rows = [[kind, str(count), str(audit.caught[kind])] for kind, count in audit.mutants.items()]
-    return Grid(["Mutant", "Made", "Caught"], [*rows, ["all", str(sum(audit.mutants.values())), percent(audit.catch_rate)]])
+    return Grid(
+        ["Mutant", "Made", "Caught"], [*rows, ["all", str(sum(audit.mutants.values())), percent(audit.catch_rate)]]
+    )
 
 
 def audit_lines(audit: Audit) -> list[str]:

@@ -1,6 +1,7 @@
 """Typed records on a backend."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal, TypeVar
@@ -12,6 +13,9 @@ from eval_pipeline.secrets import scrub
 from eval_pipeline.storage.backends import Backend
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,119}")
+
+
+_RECORDS_PER_WRITE = 500
 
 
 class Record(BaseModel):
@@ -100,17 +104,31 @@ class Store:
         """Claim a place in a sequence. Of two writers that read the same state, only one succeeds."""
         return self.create(f"{prefix}/{number:08d}.json", record)
 
+    def numbered(self, prefix: str, number: int, kind: type[RecordT]) -> RecordT:
+        return self.get(f"{prefix}/{number:08d}.json", kind)
+
+    def count(self, prefix: str) -> int:
+        """The length of a sequence, found by halving, since listing a year of batches would be slow."""
+
+        def is_free(number: int) -> bool:
+            return self.read_bytes(f"{prefix}/{number:08d}.json") is None
+
+        limit = 1
+        while not is_free(limit):
+            limit *= 2
+        return bisect_left(range(limit), True, limit // 2 + 1, key=is_free) - 1
+
     def push(self, prefix: str, record: Record) -> None:
-        number = len(self.children(prefix)) + 1
+        number = self.count(prefix) + 1
         while not self.create_numbered(prefix, number, record):
             number += 1
 
     def all(self, prefix: str, kind: type[RecordT]) -> list[RecordT]:
-        return [self.get(f"{prefix}/{name}", kind) for name in self.children(prefix)]
+        """By position, so that a record which has gone missing is an error and not a gap."""
+        return [self.numbered(prefix, number + 1, kind) for number in range(len(self.children(prefix)))]
 
     def latest(self, prefix: str, kind: type[RecordT]) -> RecordT | None:
-        names = self.children(prefix)
-        return self.get(f"{prefix}/{names[-1]}", kind) if names else None
+        return self.numbered(prefix, count, kind) if (count := self.count(prefix)) else None
 
     def journal(self, prefix: str) -> Callable[..., None]:
         """A function that appends records, each safe from a killed process once the call returns."""
@@ -124,6 +142,22 @@ class Store:
                 raise StoreError(f"Cannot write {self.locate(prefix)}: {describe(error)}") from error
 
         return record
+
+    @contextmanager
+    def buffered(self, prefix: str) -> Iterator[Callable[..., None]]:
+        """A journal that writes in bulk, for records that count only once all of them are written."""
+        append = self.journal(prefix)
+        held: list[Record] = []
+
+        def record(*records: Record) -> None:
+            held.extend(records)
+            if len(held) >= _RECORDS_PER_WRITE:
+                append(*held)
+                held.clear()
+
+        yield record
+        if held:
+            append(*held)
 
     def replay(self, prefix: str, kind: type[RecordT]) -> Iterator[RecordT]:
         with self._using(prefix, "read"):

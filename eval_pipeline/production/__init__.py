@@ -1,0 +1,1 @@
+"""Watching a released agent, and turning its failures into cases."""

@@ -1,0 +1,94 @@
+"""Turns scored batches into metrics and incidents, and CloudWatch alarms into incidents too."""
+
+from eval_pipeline import clock
+from eval_pipeline.aws import aws_client, calling_aws
+from eval_pipeline.config.production import ProductionConfig
+from eval_pipeline.digests import digest
+from eval_pipeline.production.incidents import Incident, incidents_lacking, open_incident, send_alert
+from eval_pipeline.production.intake import BATCHES, Batch, batches_since
+from eval_pipeline.production.metrics import Histograms, Reading
+from eval_pipeline.production.scores import SCORED, ScoredBatch
+from eval_pipeline.production.watch import Watch
+from eval_pipeline.storage.store import Record, Store
+
+MEASURED = "production/measured"
+_ALARM_LOOK_BACK_S = 3600
+# CloudWatch refuses points older than two weeks, which would stop a backlog for good.
+_OLDEST_POINT_S = 13 * 86_400
+
+
+class Measured(Record):
+    number: int
+    readings: list[Reading]
+    watch: Watch
+
+
+def _measure(config: ProductionConfig, store: Store, number: int, watch: Watch | None) -> tuple[Measured, Histograms]:
+    batch, histograms = store.numbered(BATCHES, number, Batch), Histograms()
+    at = batch.read_until
+    watch = watch or Watch(last_session_at=at, last_judgment_at=at)
+    raised: dict[str, tuple[int, list[str]]] = {}
+    for score in store.numbered(SCORED, number, ScoredBatch).scores(store):
+        histograms.add(score)
+        for name in watch.observe(score, config, number, at):
+            raised.setdefault(name, (watch.signals[name].since_batch, watch.signals[name].examples))
+    raised |= {name: (number, []) for name in watch.observe_gaps(batch.closed + batch.pending, config, number, at)}
+    if raised:
+        incident = Incident(
+            id=f"batch-{number:06d}",
+            opened_at=at,
+            signals=list(raised),
+            first_batch=min(first for first, _ in raised.values()),
+            last_batch=number,
+            examples=list(dict.fromkeys(each for _, examples in raised.values() for each in examples))[:10],
+        )
+        open_incident(store, incident)
+    return Measured(number=number, readings=histograms.readings(), watch=watch), histograms
+
+
+def _send_alerts(config: ProductionConfig, store: Store) -> None:
+    for incident in incidents_lacking(store, "alerted"):
+        if not incident.alarm:
+            send_alert(config, store, incident)
+
+
+def measure_new_batches(config: ProductionConfig, store: Store) -> Measured | None:
+    """Returns the newest. The test's state is stored with each batch, so none is counted twice or skipped."""
+    last = store.latest(MEASURED, Measured)
+    try:
+        for number in range(last.number + 1 if last else 1, store.count(SCORED) + 1):
+            last, histograms = _measure(config, store, number, last.watch if last else None)
+            batch = store.numbered(BATCHES, number, Batch)
+            if config.published_under and clock.now() - batch.read_until < _OLDEST_POINT_S:
+                histograms.publish(config, batch.closed, batch.read_until)
+            if not store.create_numbered(MEASURED, number, last):
+                break
+    finally:
+        _send_alerts(config, store)
+    return last
+
+
+def alarm_prefix(config: ProductionConfig) -> str:
+    return f"{config.published_under}/"
+
+
+def poll_alarms(config: ProductionConfig, store: Store) -> None:
+    if not config.published_under:
+        return
+    with calling_aws("read the CloudWatch alarms"):
+        pages = aws_client("cloudwatch", config.aws_region).get_paginator("describe_alarms")
+        alarms = list(pages.paginate(AlarmNamePrefix=alarm_prefix(config)).search("MetricAlarms"))
+    for alarm in (each for each in alarms if each["StateValue"] == "ALARM"):
+        since = (alarm.get("StateTransitionedTimestamp") or alarm["StateUpdatedTimestamp"]).timestamp()
+        signal, measured = alarm["AlarmName"].removeprefix(alarm_prefix(config)), store.latest(MEASURED, Measured)
+        last = store.count(SCORED)
+        incident = Incident(
+            id=f"alarm-{digest(alarm['AlarmName'], since)[:12]}",
+            opened_at=since,
+            signals=[signal],
+            first_batch=min((batch.number for batch in batches_since(store, since - _ALARM_LOOK_BACK_S)), default=last),
+            last_batch=last,
+            alarm=alarm["AlarmName"],
+            repeats=measured is not None and measured.watch.is_alarmed(signal.split("/")[0]),
+        )
+        open_incident(store, incident)

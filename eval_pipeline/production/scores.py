@@ -1,0 +1,75 @@
+"""What grading makes of one production session."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import BaseModel
+
+from eval_pipeline.grading.grade import Status
+from eval_pipeline.storage.store import Record, Store
+
+SCORED = "production/scored"
+Source = Literal["code", "judge"]
+State = Literal["scored", "not_sampled", "errored"]
+
+
+class Mark(BaseModel):
+    grader: str
+    source: Source
+    metric: str
+    """A production metric, or `safety` or `other_checks`."""
+    status: Status
+    score: float | None = None
+    reason: str = ""
+
+
+class SessionScore(Record):
+    session_id: str
+    ended_at: float
+    state: State | None
+    """None for an online judge's result, which comes after its session has been counted."""
+    marks: list[Mark] = []
+    unreadable: str | None = None
+    latencies_s: list[float] = []
+    cost_usd: float | None = None
+    labels: dict[str, str] = {}
+
+    @property
+    def failed(self) -> list[Mark]:
+        return [mark for mark in self.marks if mark.status is Status.FAIL]
+
+    def passed(self, source: Source | None = None) -> bool | None:
+        """None where that cannot be told."""
+        found = {mark.status for mark in self.marks if source in (None, mark.source)}
+        return False if Status.FAIL in found else None if Status.ERROR in found or Status.PASS not in found else True
+
+    def quality(self) -> dict[tuple[str, Source], float]:
+        """For each metric that was measured, from 0 (bad) to 1 (good). The worst of its graders counts."""
+        values: dict[tuple[str, Source], float] = {}
+        for mark in self.marks:
+            if mark.status in (Status.PASS, Status.FAIL):
+                graded = mark.score if mark.metric == "helpfulness" else None
+                value = float(mark.status is Status.PASS) if graded is None else graded
+                values[mark.metric, mark.source] = min(value, values.get((mark.metric, mark.source), 1))
+        return values
+
+
+class ResultsCursor(BaseModel):
+    read_until: float
+    event_ids: list[str] = []
+
+
+class ScoredBatch(Record):
+    number: int
+    folder: str
+    states: dict[State, int]
+    pending: int
+    online: ResultsCursor | None = None
+
+    def scores(self, store: Store) -> Iterator[SessionScore]:
+        return store.replay(self.folder, SessionScore)
+
+
+def scores_between(store: Store, first: int, last: int | None = None) -> Iterator[SessionScore]:
+    for number in range(max(1, first), (store.count(SCORED) if last is None else last) + 1):
+        yield from store.numbered(SCORED, number, ScoredBatch).scores(store)

@@ -1,0 +1,30 @@
+"""Production's metrics and sessions, as plain text."""
+
+from eval_pipeline.config.production import ProductionConfig
+from eval_pipeline.errors import shorten
+from eval_pipeline.production.metrics import bar_for
+from eval_pipeline.production.monitoring import Measured
+from eval_pipeline.production.scores import SessionScore
+from eval_pipeline.reporting.figures import Grid
+from eval_pipeline.trials.transcript import Transcript, as_text
+
+
+def metrics_grid(measured: Measured, config: ProductionConfig) -> Grid:
+    rows = []
+    for each in measured.readings:
+        bar = bar_for(each.metric, config.metrics, measured.watch.cost_baseline)
+        limits = [f"{bar.target:.3g}", f"{bar.alert:.3g}"] if bar else ["", ""]
+        rows.append([each.label, f"{each.value:.3g}", f"{each.samples:,}", *limits, each.standing(bar)])
+    return Grid(["Metric", "Value", "Samples", "Target", "Alert", "Standing"], rows)
+
+
+def conversation_lines(transcript: Transcript) -> list[str]:
+    lines = []
+    for turn in transcript.turns:
+        calls = [f"  {call} -> {shorten(call.error or as_text(call.result))}" for call in turn.tool_calls]
+        lines += [f"User: {turn.input}", *calls, f"Agent: {turn.said}"]
+    return lines
+
+
+def marks_grid(score: SessionScore) -> Grid:
+    return Grid(["Grader", "Result", "Reason"], [[mark.grader, mark.status, mark.reason] for mark in score.marks])

@@ -1,0 +1,1 @@
+"""The five stages between a candidate and customers, and their ledger."""

@@ -1,0 +1,52 @@
+"""The function that your app calls to split live traffic during an A/B test."""
+
+import time
+from pathlib import Path
+from typing import Literal
+
+from eval_pipeline import clock
+from eval_pipeline.aws import aws_client
+from eval_pipeline.digests import unit_hash
+from eval_pipeline.errors import PipelineError
+from eval_pipeline.storage.backends import FolderBackend, S3Backend
+from eval_pipeline.storage.store import Record, Store
+
+Arm = Literal["live", "candidate"]
+_SPLITS = "rollout/splits"
+
+
+class Split(Record):
+    share: float = 0
+    salt: str = ""
+    until: float = 0
+    """So that a pipeline which stops running cannot leave users on the candidate."""
+
+
+def set_split(store: Store, split: Split) -> None:
+    if (store.latest(_SPLITS, Split) or Split()) != split:
+        store.push(_SPLITS, split)
+
+
+class Router:
+    def __init__(self, store: str | Path, refresh_s: float = 30) -> None:
+        """`store` is the config's: a folder, or s3://bucket/prefix."""
+        if str(store).startswith("s3://"):
+            client = aws_client("s3", connect_timeout=1, read_timeout=1, retries={"total_max_attempts": 1})
+            self._store = Store(S3Backend(client, str(store)))
+        else:
+            self._store = Store(FolderBackend(Path(store)))
+        self._refresh_s = refresh_s
+        self._split, self._stale_at = Split(), 0.0
+
+    def arm(self, user_id: str) -> Arm:
+        """The same for one user throughout a test, and `live` whenever there is any doubt."""
+        if time.monotonic() >= self._stale_at:
+            self._stale_at = time.monotonic() + self._refresh_s
+            try:
+                self._split = self._store.latest(_SPLITS, Split) or Split()
+            except PipelineError:
+                self._split = Split()
+        split = self._split
+        return (
+            "candidate" if clock.now() < split.until and unit_hash(split.salt, str(user_id)) < split.share else "live"
+        )

@@ -1,0 +1,78 @@
+"""Cases that wait for review. They gate nothing until they are approved into the suite."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from eval_pipeline.errors import InputError
+from eval_pipeline.reading.text import opening
+from eval_pipeline.reading.validation import suggestion
+from eval_pipeline.reading.yaml_files import dump_yaml
+from eval_pipeline.storage.store import Record, Store
+from eval_pipeline.suite.case import Case
+
+Reproduction = Literal["reproduced", "flaky", "not reproduced", "could not tell"]
+
+
+class Draft(Record):
+    case: dict[str, Any]
+    folder: Literal["regressions", "generated"]
+
+    @property
+    def id(self) -> str:
+        return str(self.case["id"])
+
+
+class Replay(Record):
+    result: Reproduction
+    failures: int
+    trials: int
+    reason: str = ""
+
+
+class Review(Record):
+    approved: bool
+
+
+def write_cases(path: Path, cases: list[Case]) -> None:
+    """Never over an existing file, which may hold someone's edits."""
+    with opening(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write("\n".join(dump_yaml([case.as_written()]) for case in cases))
+
+
+class Drafts:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def add(self, case: Case, folder: Literal["regressions", "generated"]) -> bool:
+        return self._store.create(f"drafts/cases/{case.id}.json", Draft(case=case.as_written(), folder=folder))
+
+    def pending(self) -> list[Draft]:
+        names = set(self._store.children("drafts/cases")) - set(self._store.children("drafts/reviews"))
+        return [self._store.get(f"drafts/cases/{name}", Draft) for name in sorted(names)]
+
+    def named(self, ids: list[str]) -> list[Draft]:
+        pending = {draft.id: draft for draft in self.pending()}
+        if unknown := [each for each in ids if each not in pending]:
+            hint = suggestion(unknown[0], list(pending)) if pending else "Nothing is waiting."
+            raise InputError(f"No case {unknown[0]!r} is waiting for review. {hint}")
+        return [pending[each] for each in dict.fromkeys(ids)]
+
+    def record_replay(self, draft_id: str, replay: Replay) -> None:
+        self._store.push(f"drafts/replays/{draft_id}", replay)
+
+    def replay(self, draft_id: str) -> Replay | None:
+        return self._store.latest(f"drafts/replays/{draft_id}", Replay)
+
+    def reject(self, draft: Draft) -> None:
+        self._store.create(f"drafts/reviews/{draft.id}.json", Review(approved=False))
+
+    def approve(self, draft: Draft, suite: Path) -> Path:
+        if not suite.is_dir():
+            raise InputError(f"{suite}: to take approved cases, `cases` must be a folder. Move this file into one.")
+        path = suite / draft.folder / f"{draft.id}.yaml"
+        if not path.exists():
+            write_cases(path, [Case.model_validate(draft.case)])
+        self._store.create(f"drafts/reviews/{draft.id}.json", Review(approved=True))
+        return path

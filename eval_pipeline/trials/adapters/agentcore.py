@@ -1,0 +1,111 @@
+"""An agent on AgentCore Runtime."""
+
+import json
+import time
+from contextlib import closing, suppress
+from typing import Any
+
+from eval_pipeline.aws import aws_client
+from eval_pipeline.config.agent import AgentConfig
+from eval_pipeline.errors import AgentError, InfrastructureError, describe
+from eval_pipeline.models.loops import run_here
+from eval_pipeline.models.pacing import Pacer
+from eval_pipeline.trials.adapters.base import Adapter, Conversation
+from eval_pipeline.trials.adapters.http import parse_reply, read_bounded, throttling_only
+from eval_pipeline.trials.adapters.reply import chat_messages, record_reply
+from eval_pipeline.trials.telemetry.cloudwatch import LogSource
+from eval_pipeline.trials.telemetry.sessions import group_by_session, rebuild
+from eval_pipeline.trials.transcript import Turn
+
+
+def _from_stream(body: str) -> Any:
+    """The last whole reply among the items, or else their text joined."""
+    reply, text = None, ""
+    for item in (parse_reply(line[5:]) for line in body.split("\n") if line.startswith("data:")):
+        match item:
+            # A crash in mid-stream is still HTTP 200.
+            case {"error": error, "error_type": kind}:
+                raise AgentError(f"{kind}: {error}")
+            case {"output": _}:
+                reply = item
+            case str(more) | {"event": {"contentBlockDelta": {"delta": {"text": str(more)}}}}:
+                text += more
+    return reply or text
+
+
+class AgentCoreAdapter(Adapter):
+    def __init__(self, config: AgentConfig) -> None:
+        super().__init__(config)
+        self.pacer = Pacer()
+        self.logs = LogSource.of_runtime(config.target, config.endpoint)
+        # boto3 would send a slow request again, and so run the agent twice.
+        once = {"total_max_attempts": 1}
+        self.client = aws_client("bedrock-agentcore", self.logs.region, retries=once, read_timeout=config.timeout_s + 5)
+
+    def open(self, context: dict[str, Any], session_id: str) -> Conversation:
+        return _RuntimeSession(self, context, session_id)
+
+
+class _RuntimeSession(Conversation):
+    def __init__(self, adapter: AgentCoreAdapter, context: dict[str, Any], session_id: str) -> None:
+        self._adapter, self._config, self._context, self._id = adapter, adapter.config, context, session_id
+        self._address = {
+            "agentRuntimeArn": self._config.target,
+            "qualifier": self._config.endpoint,
+            "runtimeSessionId": session_id,
+        }
+        self._opened_at = time.time()
+        self._answered = 0
+
+    async def _invoke(self, payload: bytes) -> Any:
+        client = self._adapter.client
+        try:
+            reply = client.invoke_agent_runtime(**self._address, payload=payload, contentType="application/json")
+        except client.exceptions.RuntimeClientError as error:
+            raise AgentError(describe(error)) from error
+        except client.exceptions.ClientError as error:
+            if throttling_only(error):
+                raise
+            raise InfrastructureError(describe(error)) from error
+        with closing(reply["response"]) as stream:
+            body = read_bounded(stream.iter_chunks(65_536))
+        return _from_stream(body) if "event-stream" in reply.get("contentType", "") else parse_reply(body)
+
+    def respond(self, turn: Turn, history: list[Turn]) -> None:
+        request = {"messages": chat_messages(history, turn), "context": self._context, "session_id": self._id}
+        payload = json.dumps(request | {"prompt": turn.input}).encode()
+        returned = run_here(self._adapter.pacer.call(lambda: self._invoke(payload), throttling_only))
+        if isinstance(returned, dict) and "output" not in returned:
+            returned = returned | {"output": returned.get("result", returned.get("response"))}
+        record_reply(turn, returned, self._config.price)
+        turn.calls_observed &= self._config.tool_calls_from == "reply"
+        self._answered += 1
+
+    def _read_calls_from_spans(self, turns: list[Turn]) -> None:
+        """Spans arrive in no set order, so they count only when whole and unchanged between two reads."""
+        wait_s, seen = self._config.spans_wait_s, 0
+        deadline = time.monotonic() + wait_s
+        while time.monotonic() < deadline:
+            time.sleep(wait_s / 20)
+            pieces = self._adapter.logs.pieces(self._opened_at - 300, time.time() + 300, self._id)
+            for _, group in group_by_session(pieces):
+                traced = rebuild(self._id, group, self._config.price).transcript
+                if len(group) == seen and not traced.error and len(traced.turns) == len(turns):
+                    for turn, found in zip(turns, traced.turns, strict=True):
+                        turn.tool_calls, turn.calls_observed, turn.usage = (
+                            found.tool_calls,
+                            True,
+                            turn.usage or found.usage,
+                        )
+                    return
+                seen = len(group)
+        raise InfrastructureError(f"the session's spans did not all reach CloudWatch within {wait_s:g} s")
+
+    def finish(self, turns: list[Turn]) -> None:
+        try:
+            if self._config.tool_calls_from == "spans" and self._answered == len(turns):
+                self._read_calls_from_spans(turns)
+        finally:
+            # Only frees the session's machine sooner, and must wait until its spans have left it.
+            with suppress(Exception):
+                self._adapter.client.stop_runtime_session(**self._address)

@@ -1,0 +1,1 @@
+"""Rebuilds transcripts from OpenTelemetry data."""
