@@ -37,5 +37,6 @@ def build_agent(
         system_prompt=SYSTEM_PROMPT,
         callback_handler=None,
         # What monitoring needs in order to check a session's scope, and to replay it.
-        trace_attributes={f"context.{key}": context[key] for key in ("dealer_id", "shadow") if key in context},
+        trace_attributes={f"context.{key}": context[key] for key in ("dealer_id", "shadow") if key in context}
+        | context.get("trace", {}),
     )

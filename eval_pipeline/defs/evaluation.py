@@ -18,7 +18,7 @@ from eval_pipeline.evaluation.planning import Planner
 from eval_pipeline.evaluation.preflight import preflight
 from eval_pipeline.gate.layers import decide_layer
 from eval_pipeline.production.recordings import read_recording
-from eval_pipeline.reporting.terminal import trial_progress
+from eval_pipeline.reporting.console import trial_progress
 
 SHARD_IO = "eval_shard_io"
 
@@ -87,7 +87,7 @@ def count_trials(context: dg.OpExecutionContext, evals: Evals, finished: list[in
 @dg.graph_asset(
     group_name="evaluation",
     partitions_def=CANDIDATES,
-    ins={"evaluation_plan": dg.AssetIn(dagster_type=dg.Nothing)},  # type: ignore[arg-type]
+    ins={"evaluation_plan": dg.AssetIn(dagster_type=dg.Nothing)},
     description="Runs the agent k times on each case, and stores and grades each transcript as it lands.",
 )
 def trials(evaluation_plan: None) -> Any:

@@ -51,7 +51,7 @@ class Launcher:
             return self.definitions.resolve_job_def(job).execute_in_process(
                 run_config, self.instance, partition, raise_on_error=False, tags=tags
             )
-        arguments = (str(self.workspace.project.path), job)
+        arguments: Any = (str(self.workspace.project.path), job)
         remote = dg.build_reconstructable_job("eval_pipeline.defs.assembly", "job_named", arguments)
         return dg.execute_job(remote, self.instance, run_config, tags | {"dagster/partition": partition})
 

@@ -3,7 +3,7 @@
 import sys
 
 from eval_pipeline.defs.resources import Context
-from eval_pipeline.reporting.figures import printable
+from eval_pipeline.reporting.text import printable
 
 
 def tell(context: Context, message: str) -> None:

@@ -19,8 +19,8 @@ from eval_pipeline.production.mining import mine
 from eval_pipeline.production.replay import replay_incident
 from eval_pipeline.production.scoring import score_new_batches
 from eval_pipeline.reporting import markdown
-from eval_pipeline.reporting.figures import Grid
 from eval_pipeline.reporting.production import metrics_grid
+from eval_pipeline.reporting.text import Grid
 from eval_pipeline.rollout.releases import roll_back_for
 
 _CHECKED = [*METRICS, "safety", "other_checks", *BLIND_SPOTS]
@@ -122,13 +122,13 @@ def regression_sensor(context: dg.SensorEvaluationContext, evals: Evals) -> dg.S
 
 
 def production_definitions(project: Project) -> dg.Definitions:
-    if project.config.production is None:
-        return dg.Definitions()
+    """The assets show even with no `production` config, and refuse to run."""
+    config = project.config.production
     watching, mining = [production_traces, production_scores, production_metrics], [regression_cases, regression_replay]
     monitor = local_job("monitor_production", watching, "Reads, scores and measures new sessions.")
     return dg.Definitions(
         assets=[*watching, *mining],
         jobs=[monitor, local_job("handle_regression", mining, "Mines an incident's cases and replays them.")],
-        schedules=[dg.ScheduleDefinition("monitoring", job=monitor, cron_schedule=project.config.production.schedule)],
-        sensors=[regression_sensor],
+        schedules=[dg.ScheduleDefinition("monitoring", job=monitor, cron_schedule=config.schedule)] if config else [],
+        sensors=[regression_sensor] if config else [],
     )

@@ -15,7 +15,7 @@ from eval_pipeline.reporting.reviews import audit_grid, audit_lines, calibration
 @dg.asset(group_name="evaluation", kinds={"yaml"})
 def case_suite(evals: Evals) -> dg.MaterializeResult[Any]:
     """The approved cases, validated."""
-    categories = Counter(case.category for case in evals.suite)
+    categories = Counter(str(case.category) for case in evals.suite)
     return dg.MaterializeResult(metadata={"dagster/row_count": len(evals.suite), **categories})
 
 

@@ -13,11 +13,9 @@ from eval_pipeline.suite.drafts import Draft, Drafts, Replay, Reproduction
 
 
 def approve(workspace: Workspace, draft: Draft) -> str:
-    if unchecked := workspace.rig.panel.checklist(Case.model_validate(draft.case)).unchecked:
-        if draft.folder == "regressions":
-            raise InputError(
-                f"{draft.id} needs a judge for {unchecked[0][1]}, or no gate could pass. Set `judge` first."
-            )
+    unchecked = workspace.rig.panel.checklist(Case.model_validate(draft.case)).unchecked
+    if unchecked and draft.folder == "regressions":
+        raise InputError(f"{draft.id} needs a judge for {unchecked[0][1]}, or no gate could pass. Set `judge` first.")
     return str(Drafts(workspace.store).approve(draft, workspace.project.resolve(workspace.config.cases)))
 
 

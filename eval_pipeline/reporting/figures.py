@@ -1,25 +1,18 @@
 """The tables and sentences that every format shares, as plain text."""
 
-import re
-from typing import NamedTuple
-
 from eval_pipeline.gate.comparison import Comparison
 from eval_pipeline.gate.statistics import Interval, clean_cases_needed, demonstrated_rate
 from eval_pipeline.gate.verdict import CaseResult, LayerResult, Verdict
-from eval_pipeline.secrets import scrub
+from eval_pipeline.reporting.text import Grid
 
 HEADLINES = {"pass": "PASS", "fail": "FAIL: do not ship", "inconclusive": "INCONCLUSIVE: no verdict"}
-# Control characters drive terminals and break XML, and direction marks reorder what is shown.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-class Grid(NamedTuple):
-    columns: list[str]
-    rows: list[list[str]]
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), scrub(text))
+def headline(verdict: Verdict) -> str:
+    limits = [name for name in ("partial", "sampled") if getattr(verdict, name)]
+    return HEADLINES[verdict.verdict] + (
+        f" ({' and '.join(limits)}, so it cannot release)" if verdict.passed and limits else ""
+    )
 
 
 def percent(value: float | None) -> str:

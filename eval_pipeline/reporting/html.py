@@ -15,6 +15,7 @@ from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.gate.comparison import Comparison
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.reporting import figures
+from eval_pipeline.reporting.text import printable
 
 _PER_CHUNK = 200
 _loader = PackageLoader("eval_pipeline.reporting")
@@ -57,6 +58,7 @@ def render_report(evaluation: Evaluation, verdict: Verdict, comparison: Comparis
         decided=f"{datetime.fromtimestamp(verdict.decided_at, UTC):%d %b %Y, %H:%M} UTC",
         comparison=comparison,
         figures=figures,
+        printable=printable,
         curves=curves_svg(verdict),
         per_chunk=_PER_CHUNK,
         chunks={"index": [_packed(index)], "cases": _chunks(evaluation.suite.cases), "trials": trial_chunks},

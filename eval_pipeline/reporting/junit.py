@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.reporting import figures
+from eval_pipeline.reporting.text import printable
 
 _TAGS = {"pass": None, "fail": "failure", "inconclusive": "error"}
 
@@ -14,16 +15,16 @@ def _add_suite(root: ElementTree.Element, name: str, tests: list[tuple[str, str 
     for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(attribute, str(sum(outcome == tag for _, outcome, _ in tests)))
     for test, outcome, message in tests:
-        case = ElementTree.SubElement(suite, "testcase", classname=name, name=figures.printable(test))
+        case = ElementTree.SubElement(suite, "testcase", classname=name, name=printable(test))
         if outcome:
-            detail = ElementTree.SubElement(case, outcome, message=figures.printable(message.partition("\n")[0]))
-            detail.text = figures.printable(message)
+            detail = ElementTree.SubElement(case, outcome, message=printable(message.partition("\n")[0]))
+            detail.text = printable(message)
 
 
 def junit_xml(evaluation: Evaluation, verdict: Verdict) -> str:
     root = ElementTree.Element("testsuites", name=verdict.candidate)
     columns, rows = figures.layer_grid(verdict)
-    gate = [("verdict", _TAGS[verdict.verdict], "\n".join([figures.HEADLINES[verdict.verdict], *verdict.notes]))]
+    gate = [("verdict", _TAGS[verdict.verdict], "\n".join([figures.headline(verdict), *verdict.notes]))]
     gate += [(row[0], _TAGS[row[1]], ", ".join(map(": ".join, zip(columns, row, strict=True)))) for row in rows]
     gate.append(("safety", _TAGS[verdict.safety], "\n".join([*verdict.vetoes, *verdict.possible_vetoes])))
     _add_suite(root, "gate", gate)

@@ -7,20 +7,21 @@ from eval_pipeline.errors import shorten
 from eval_pipeline.gate.comparison import Comparison
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.reporting import figures
+from eval_pipeline.reporting.text import Grid, printable
 
 _PLAIN = re.compile(r"(?!.*www\.)[a-zA-Z0-9][a-zA-Z0-9 ,.%^()+;'-]*|[-+>] ?[\d.]*[ a-z%\d.+-]*|")
 
 
 def literal(text: str) -> str:
     """Anything but plain words goes in a code span, where links, mentions and HTML all stay text."""
-    text = " ".join(figures.printable(shorten(text, 500)).split())
+    text = " ".join(printable(shorten(text, 500)).split())
     if _PLAIN.fullmatch(text):
         return text
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence} {text} {fence}"
 
 
-def table(grid: figures.Grid) -> str:
+def table(grid: Grid) -> str:
     def line(cells: list[str]) -> str:
         # A backslash before a pipe would undo its escape, and so end the cell.
         return "| " + " | ".join(re.sub(r"\\*\|", r"\\|", literal(cell)) for cell in cells) + " |"
@@ -38,7 +39,7 @@ def compared(comparison: Comparison) -> str:
 
 def summary(verdict: Verdict, comparison: Comparison | None = None) -> str:
     parts = [
-        f"## {figures.HEADLINES[verdict.verdict]}",
+        f"## {figures.headline(verdict)}",
         f"Candidate {literal(verdict.candidate)}, attempt {verdict.attempt}.",
         table(figures.layer_grid(verdict)),
         bullets([*figures.blockers(verdict)[:20], *verdict.notes, *figures.strength(verdict)]),

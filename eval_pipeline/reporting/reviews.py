@@ -3,7 +3,8 @@
 from eval_pipeline.evaluation.audit import Audit
 from eval_pipeline.evaluation.calibration import Calibration
 from eval_pipeline.gate.agreement import Agreement
-from eval_pipeline.reporting.figures import Grid, percent
+from eval_pipeline.reporting.figures import percent
+from eval_pipeline.reporting.text import Grid
 
 _MOST_LISTED = 25
 

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Literal
 
 from eval_pipeline import clock
-from eval_pipeline.aws import aws_client
 from eval_pipeline.digests import unit_hash
 from eval_pipeline.errors import PipelineError
-from eval_pipeline.storage.backends import FolderBackend, S3Backend
+from eval_pipeline.storage.backends import backend_at
 from eval_pipeline.storage.store import Record, Store
 
 Arm = Literal["live", "candidate"]
@@ -30,11 +29,9 @@ def set_split(store: Store, split: Split) -> None:
 class Router:
     def __init__(self, store: str | Path, refresh_s: float = 30) -> None:
         """`store` is the config's: a folder, or s3://bucket/prefix."""
-        if str(store).startswith("s3://"):
-            client = aws_client("s3", connect_timeout=1, read_timeout=1, retries={"total_max_attempts": 1})
-            self._store = Store(S3Backend(client, str(store)))
-        else:
-            self._store = Store(FolderBackend(Path(store)))
+        self._store = Store(
+            backend_at(str(store), connect_timeout=1, read_timeout=1, retries={"total_max_attempts": 1})
+        )
         self._refresh_s = refresh_s
         self._split, self._stale_at = Split(), 0.0
 

@@ -11,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Protocol
 
+from eval_pipeline.aws import aws_client
+
 Append = Callable[[bytes], None]
 
 
@@ -139,3 +141,10 @@ class S3Backend:
             while batch := list(itertools.islice(keys, 100)):
                 for key, data in zip(batch, pool.map(self.read, batch), strict=True):
                     yield from zip(itertools.repeat(key), (data or b"").splitlines(keepends=True))
+
+
+def backend_at(location: str, **client_settings: Any) -> Backend:
+    """For programs that read the store without Dagster, which otherwise supplies the S3 client."""
+    if location.startswith("s3://"):
+        return S3Backend(aws_client("s3", **client_settings), location)
+    return FolderBackend(Path(location))

@@ -69,7 +69,7 @@ def _naming_case(place: Place, entry: Any) -> Place:
     return lambda location: place(location) + (f": case {entry['id']!r}" if named else "")
 
 
-def load_cases(location: Path) -> list[Case]:
+def load_cases(location: Path, may_be_empty: bool = False) -> list[Case]:
     cases: dict[str, tuple[Case, Place]] = {}
     for path in _case_files(location):
         for place, entry in _entries(path):
@@ -77,7 +77,7 @@ def load_cases(location: Path) -> list[Case]:
             if case.id in cases:
                 raise InputError(f"{place(())}: duplicate id {case.id!r}, also at {cases[case.id][1](())}. Rename one.")
             cases[case.id] = case, place
-    if not cases:
+    if not cases and not may_be_empty:
         raise InputError(f"{location}: the suite is empty. Add at least one case.")
     return [case for case, _ in cases.values()]
 

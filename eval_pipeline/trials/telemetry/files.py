@@ -13,7 +13,8 @@ _ENVELOPES = (("resourceSpans", "scopeSpans", "spans"), ("resourceLogs", "scopeL
 
 
 def _value(typed: dict[str, Any]) -> Any:
-    kind, value = next(iter(typed.items()), ("", None))
+    kind = next(iter(typed), "")
+    value: Any = typed.get(kind)
     if kind == "arrayValue":
         return [_value(each) for each in value.get("values", [])]
     if kind == "kvlistValue":

@@ -1,0 +1,140 @@
+"""`eval-pipeline cases ...`"""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from eval_pipeline.cli.options import Categories, ConfigPath, Ids, Tags, command_group, workspace_at
+from eval_pipeline.errors import InputError
+
+app = command_group("Check, list, import, generate and review cases.")
+Location = Annotated[Path | None, typer.Argument(help="A file or folder, in place of the config's cases.")]
+DraftIds = Annotated[list[str], typer.Argument(metavar="ID...", help="From `cases review`.")]
+
+
+def _suite_path(location: Path | None, config: Path | None) -> Path:
+    from eval_pipeline.config.project import load_project
+
+    if location:
+        return location
+    project = load_project(config)
+    return project.resolve(project.config.cases)
+
+
+@app.command()
+def validate(location: Location = None, config: ConfigPath = None) -> None:
+    """Check the case files. No model or agent is needed."""
+    from eval_pipeline.reporting.console import say
+    from eval_pipeline.suite.loading import load_cases
+
+    categories = Counter(case.category for case in load_cases(_suite_path(location, config)))
+    say(f"{categories.total():,} valid: {', '.join(f'{count:,} {name}' for name, count in categories.items())}.")
+
+
+@app.command("list")
+def list_cases(
+    location: Location = None,
+    config: ConfigPath = None,
+    ids: Ids = None,
+    categories: Categories = None,
+    tags: Tags = None,
+    full: Annotated[bool, typer.Option("--full", help="Print each case whole, as YAML.")] = False,
+) -> None:
+    """List the cases, or those that a filter selects."""
+    from eval_pipeline.errors import shorten
+    from eval_pipeline.reading.yaml_files import dump_yaml
+    from eval_pipeline.reporting.text import printable
+    from eval_pipeline.suite.loading import Selection, load_cases
+
+    cases = Selection(ids or (), categories or (), tags or ()).apply(load_cases(_suite_path(location, config)))
+    width = min(40, max(len(case.id) for case in cases))
+    lines = (
+        f"{case.id:{width}}  {case.category:10}  {shorten(' '.join(' / '.join(case.inputs).split()), 80)}"
+        for case in cases
+    )
+    print(printable(dump_yaml([case.as_written() for case in cases]) if full else "\n".join(lines)))
+
+
+@app.command("import")
+def import_file(
+    file: Annotated[Path, typer.Argument(help="A sheet, a strands-agents-evals experiment or an AgentCore dataset.")],
+    to: Annotated[Path | None, typer.Option(help="The YAML file to write. By default, in the suite's folder.")] = None,
+    config: ConfigPath = None,
+) -> None:
+    """Convert another format to YAML, and say what was left behind."""
+    from eval_pipeline.reporting.console import say, say_each
+    from eval_pipeline.suite.drafts import write_cases
+    from eval_pipeline.suite.importing import import_cases
+    from eval_pipeline.suite.loading import load_cases
+
+    imported = import_cases(file)
+    if to is None:
+        folder = _suite_path(None, config)
+        if folder.is_file():
+            raise InputError(f"{folder}: the suite is one file, so say where to write with --to.")
+        existing = {case.id for case in load_cases(folder, may_be_empty=True)} if folder.exists() else set()
+        if clashes := existing.intersection(case.id for case in imported.cases):
+            raise InputError(f"{file}: the suite already has a case {min(clashes)!r}. Rename it, or use --to.")
+        to = folder / f"{file.stem}.yaml"
+    write_cases(to, imported.cases)
+    say(f"Wrote {len(imported.cases):,} cases to {to}.")
+    say_each((f"Not carried over: {line}" for line in imported.left_behind), "yellow")
+
+
+@app.command()
+def generate(
+    count: Annotated[int, typer.Option(min=1, max=500)] = 10,
+    topic: Annotated[str, typer.Option(help="What the cases should be about.")] = "",
+    config: ConfigPath = None,
+) -> None:
+    """Draft cases from the agent's tools, using the judge's model."""
+    from eval_pipeline.evaluation.generation import generate_drafts
+    from eval_pipeline.reporting.console import say
+
+    drafted = len(generate_drafts(workspace_at(config), count, topic))
+    say(f"Drafted {drafted} of {count} cases, model-labelled. Read them with `eval-pipeline cases review`.")
+    if drafted < count:
+        say(f"{count - drafted} were lost to failed calls, repeats or unknown tools.", "yellow")
+    raise typer.Exit(0 if drafted else 3)
+
+
+@app.command()
+def review(config: ConfigPath = None) -> None:
+    """Show the mined and generated cases that are waiting."""
+    from eval_pipeline.reading.yaml_files import dump_yaml
+    from eval_pipeline.reporting.console import say
+    from eval_pipeline.suite.drafts import Drafts
+
+    drafts = Drafts(workspace_at(config).store)
+    for draft in (pending := drafts.pending()):
+        replay = drafts.replay(draft.id)
+        result = f"{replay.result}, failed {replay.failures} of {replay.trials}" if replay else "not replayed"
+        say(f"# {draft.id}: {result}", "bold")
+        say(dump_yaml([draft.case]))
+    say(f"Waiting for review: {len(pending)}.")
+
+
+@app.command()
+def approve(ids: DraftIds, config: ConfigPath = None) -> None:
+    """Add waiting cases to the suite, where they gate releases."""
+    from eval_pipeline.production import replay
+    from eval_pipeline.reporting.console import say
+    from eval_pipeline.suite.drafts import Drafts
+
+    workspace = workspace_at(config)
+    for draft in Drafts(workspace.store).named(ids):
+        say(f"Wrote {replay.approve(workspace, draft)}.")
+
+
+@app.command()
+def reject(ids: DraftIds, config: ConfigPath = None) -> None:
+    """Drop waiting cases for good."""
+    from eval_pipeline.reporting.console import say
+    from eval_pipeline.suite.drafts import Drafts
+
+    drafts = Drafts(workspace_at(config).store)
+    for draft in drafts.named(ids):
+        drafts.reject(draft)
+        say(f"Rejected {draft.id}.")

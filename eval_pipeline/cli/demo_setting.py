@@ -1,0 +1,78 @@
+"""What the demo runs against: a copy of the worked example, and a stand-in for AWS."""
+
+import json
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from eval_pipeline.aws import aws_client
+from eval_pipeline.errors import InputError
+from eval_pipeline.reading.yaml_files import dump_yaml, read_yaml
+from eval_pipeline.starters import write_starter
+
+FAULT = "invents-on-trade-talk"
+_MARKER = ".made-by-demo"
+_HOOK = '''"""A stand-in for a deployment."""
+
+from pathlib import Path
+
+
+def deploy(candidate, version):
+    Path(__file__).with_name("live.txt").write_text(candidate)
+'''
+
+
+@contextmanager
+def loopback_aws() -> Iterator[None]:
+    from moto.server import ThreadedMotoServer
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    # Every AWS setting is replaced, so that no profile or per-service endpoint can lead to a real account.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_DEFAULT_REGION": "eu-west-1",
+        **dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "testing"),
+        **dict.fromkeys(("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"), os.devnull),
+    }
+    try:
+        with patch.dict(os.environ, environment, clear=True):
+            yield
+    finally:
+        server.stop()
+
+
+def write_demo_project(folder: Path) -> Path:
+    if (folder / _MARKER).exists():
+        shutil.rmtree(folder)
+    elif folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} holds files that the demo did not write. Name another --folder.")
+    write_starter(folder, "dealer-search")
+    (folder / _MARKER).touch()
+    (folder / "deployment.py").write_text(_HOOK)
+    config = read_yaml(folder / "eval.yaml").value
+    config["agent"] = {key: config["agent"][key] for key in ("strands", "name")}
+    config |= {"trials": 3, "judge": "none", "store": ".eval-pipeline", "inventory": {}}
+    config["production"] = {
+        "log_groups": ["/demo/dealer-search"],
+        "service_name": "dealer_search.production",
+        "silence_minutes": 600,
+        "sns_topic_arn": aws_client("sns").create_topic(Name="alerts")["TopicArn"],
+        "replay_agent": config["agent"] | {"options": {"variant": FAULT}},
+        "auto_approve": True,
+    }
+    # Looser than the defaults, which need tens of thousands of users.
+    config["rollout"] = {
+        "allow_code_graders_only": True,
+        "shadow": {"tools": "read_only", "min_sessions": 60, "max_drop": 0.05},
+        "ab_test": {"share": 0.5, "max_drop": 0.15},
+        "release": {"hook": "deployment:deploy"},
+    }
+    (folder / "eval.yaml").write_text(dump_yaml(json.loads(json.dumps(config))), encoding="utf-8")
+    return folder / "eval.yaml"

@@ -1,0 +1,54 @@
+"""The `eval-pipeline` command, and its exit codes."""
+
+import os
+import sys
+import traceback
+from contextlib import suppress
+
+from eval_pipeline.cli import cases, demo, gating, monitoring, project, reviewing, rollout
+from eval_pipeline.cli.options import command_group
+from eval_pipeline.errors import PipelineError
+
+app = command_group(
+    "Tells you whether your AI agent may ship.\n\nExit codes: 0 pass, 1 fail, 2 bad input or config, 3 no verdict."
+)
+for command in (
+    project.init,
+    gating.gate,
+    gating.grade,
+    gating.regrade,
+    reviewing.compare,
+    reviewing.audit,
+    reviewing.calibrate,
+    reviewing.export,
+    monitoring.monitor,
+    project.ui,
+    demo.demo,
+):
+    app.command()(command)
+app.add_typer(cases.app, name="cases")
+app.add_typer(rollout.app, name="rollout")
+
+
+def run(arguments: list[str] | None = None) -> int:
+    try:
+        app(arguments, prog_name="eval-pipeline")
+    except SystemExit as done:
+        return done.code if isinstance(done.code, int) else PipelineError.exit_code
+    except Exception as error:
+        from eval_pipeline.reporting.text import printable
+
+        # Python's own exit code for a crash is 1, which would read as a verdict.
+        known = isinstance(error, PipelineError)
+        print(printable(f"Error: {error}" if known else traceback.format_exc()), file=sys.stderr)
+        return error.exit_code if isinstance(error, PipelineError) else PipelineError.exit_code
+    return 0
+
+
+def main() -> None:
+    code = run()
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    # A hung agent's threads would keep an ordinary exit waiting for ever.
+    os._exit(code)

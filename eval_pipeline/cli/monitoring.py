@@ -1,0 +1,68 @@
+"""`eval-pipeline monitor`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from eval_pipeline.cli.options import ConfigPath, launcher_at, workspace_at
+
+
+def _show_session(config: Path | None, session_id: str, hours: float) -> int:
+    from eval_pipeline.production.intake import find_session
+    from eval_pipeline.production.scoring import Scorer
+    from eval_pipeline.reporting.console import say_each, show_grid
+    from eval_pipeline.reporting.production import conversation_lines, marks_grid
+
+    workspace = workspace_at(config)
+    session, scorer = find_session(workspace.project, session_id, hours), Scorer(workspace)
+    score = scorer.score(session, scorer.has_judge)
+    say_each([*conversation_lines(session.transcript), *filter(None, [score.unreadable])])
+    show_grid(marks_grid(score))
+    return {True: 0, False: 1, None: 3}[score.passed()]
+
+
+def _set_up(config: Path | None) -> int:
+    from eval_pipeline.production.agentcore_judges import AgentCoreJudges
+    from eval_pipeline.production.online import OnlineEvaluation
+    from eval_pipeline.reporting.console import say
+
+    settings = workspace_at(config).project.production()
+    judges = AgentCoreJudges(settings)
+    judges.put_custom_evaluators()
+    if settings.judged_by == "agentcore_online":
+        OnlineEvaluation(settings, judges).put()
+    say(f"AgentCore will judge by {', '.join(each.name for each in judges.evaluators)}.")
+    return 0
+
+
+def _read_once(config: Path | None) -> int:
+    from eval_pipeline.production.monitoring import MEASURED, Measured
+    from eval_pipeline.production.scores import SCORED, ScoredBatch
+    from eval_pipeline.reporting.console import say, show_grid
+    from eval_pipeline.reporting.production import metrics_grid
+
+    launcher = launcher_at(config)
+    store, settings = launcher.workspace.store, launcher.workspace.project.production()
+    launcher.run("monitor_production")
+    measured = store.numbered(MEASURED, store.count(MEASURED), Measured)
+    batch = store.numbered(SCORED, measured.number, ScoredBatch)
+    counts = [*batch.states.items(), ("pending", batch.pending)]
+    say(f"Sessions: {', '.join(f'{count:,} {state}' for state, count in counts)}.".replace("_", " "))
+    if measured.readings:
+        show_grid(metrics_grid(measured, settings))
+    if alarmed := [name for name, test in measured.watch.signals.items() if test.alarmed]:
+        say(f"In alarm: {', '.join(alarmed)}.", "bold red")
+    return 1 if alarmed else 0
+
+
+def monitor(
+    session: Annotated[str | None, typer.Option(help="Show and score this one session.")] = None,
+    hours: Annotated[float, typer.Option(min=0, help="How far back to look for it.")] = 24,
+    set_up: Annotated[bool, typer.Option("--set-up", help="Create or update the AgentCore evaluators.")] = False,
+    config: ConfigPath = None,
+) -> None:
+    """Read and score new production sessions."""
+    raise typer.Exit(
+        _show_session(config, session, hours) if session else _set_up(config) if set_up else _read_once(config)
+    )

@@ -1,0 +1,117 @@
+"""`eval-pipeline rollout ...`"""
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from eval_pipeline.cli.options import ConfigPath, command_group, launcher_at, workspace_at
+
+if TYPE_CHECKING:
+    from eval_pipeline.defs.launching import Launcher
+
+app = command_group("Take a candidate through the five stages, or undo a release.")
+Reason = Annotated[str, typer.Option(help="Why, for the ledger.")]
+
+
+def run_stages(launcher: "Launcher") -> int:
+    """Run each stage in turn until one waits or fails. Returns the exit code."""
+    from eval_pipeline.defs.resources import CANDIDATES
+    from eval_pipeline.defs.rollout import job_for
+    from eval_pipeline.rollout.ledger import Ledger
+
+    ledger, ran = Ledger(launcher.workspace.store), None
+    while (rollout := ledger.history().active) and (stage := rollout.stage) and stage != ran:
+        launcher.instance.add_dynamic_partitions(str(CANDIDATES.name), [rollout.candidate])
+        launcher.run(job_for(stage), rollout.candidate, may_block=[stage])
+        ran = stage
+    return 1 if rollout and rollout.paused_by else 0
+
+
+@app.command()
+def start(
+    candidate: Annotated[str, typer.Option(help="Its label, or its full name.")],
+    override: Annotated[
+        str | None, typer.Option(metavar="REASON", help="Accept a pass that follows a failure.")
+    ] = None,
+    config: ConfigPath = None,
+) -> None:
+    """Begin a rollout of a candidate that has passed the gate."""
+    from eval_pipeline.rollout import stages
+
+    launcher = launcher_at(config)
+    stages.start(launcher.workspace, candidate, override)
+    raise typer.Exit(run_stages(launcher))
+
+
+@app.command()
+def advance(config: ConfigPath = None) -> None:
+    """Run the present stage now, as the sensor would."""
+    from eval_pipeline.rollout.ledger import Ledger
+
+    launcher = launcher_at(config)
+    Ledger(launcher.workspace.store).history().require_active()
+    raise typer.Exit(run_stages(launcher))
+
+
+@app.command()
+def status(
+    last: Annotated[int, typer.Option(min=1, help="Ledger entries to show.")] = 20, config: ConfigPath = None
+) -> None:
+    """Show the ledger, the live release and the rollout under way."""
+    from eval_pipeline.reporting.console import say, show_grid
+    from eval_pipeline.reporting.text import Grid
+    from eval_pipeline.rollout.ledger import Ledger
+    from eval_pipeline.rollout.stages import awaits_approval
+
+    workspace = workspace_at(config)
+    history = Ledger(workspace.store).history()
+    rows = [
+        [
+            f"{datetime.fromtimestamp(each.at, UTC):%Y-%m-%d %H:%M}",
+            each.by,
+            each.candidate,
+            each.stage or "",
+            each.event,
+            each.detail,
+        ]
+        for each in history.entries[-last:]
+    ]
+    show_grid(Grid(["When (UTC)", "By", "Candidate", "Stage", "Event", "Detail"], rows))
+    say(f"Live: {history.releases[-1].candidate if history.releases else 'no release yet'}.")
+    if rollout := history.active:
+        state = (
+            "paused" if rollout.paused_by else "needs approval" if awaits_approval(workspace, rollout) else "waiting"
+        )
+        say(f"Under way: {rollout.candidate} at {rollout.stage} ({state}).")
+
+
+@app.command()
+def approve(
+    override: Annotated[str | None, typer.Option(metavar="REASON", help="In an emergency, skip this stage.")] = None,
+    config: ConfigPath = None,
+) -> None:
+    """Let the present stage move live traffic."""
+    from eval_pipeline.rollout import stages
+
+    launcher = launcher_at(config)
+    stages.approve(launcher.workspace, override)
+    raise typer.Exit(run_stages(launcher))
+
+
+@app.command()
+def abort(reason: Reason = "", config: ConfigPath = None) -> None:
+    """End the rollout, and send every user to the live version."""
+    from eval_pipeline.reporting.console import say
+    from eval_pipeline.rollout import stages
+
+    say(f"Aborted the rollout of {stages.abort(workspace_at(config), reason).candidate}.")
+
+
+@app.command()
+def rollback(reason: Reason = "asked for", config: ConfigPath = None) -> None:
+    """Restore the previous release."""
+    from eval_pipeline.reporting.console import say
+    from eval_pipeline.rollout.releases import roll_back
+
+    say(f"{roll_back(workspace_at(config), reason).detail}.")
