@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 import dagster as dg
 
@@ -76,11 +77,7 @@ class _Story:
         say("\n3. That version is put live by hand, and its failures become cases", "bold")
         self.live(80, FAULT)
         instance = self.launcher.instance
-        tick = regression_sensor.evaluate_tick(
-            dg.build_sensor_context(
-                instance, resources={"evals": self.workspace}, definitions=self.launcher.definitions
-            )
-        )
+        tick = cast(dg.SensorResult, regression_sensor(dg.build_sensor_context(instance), evals=self.workspace))
         _expect(tick.run_requests, "the sensor to fire")
         for incident_id in (str(request.partition_key) for request in tick.run_requests or []):
             say(f"regression_sensor fired on {', '.join(load_incident(self.workspace.store, incident_id).signals)}.")

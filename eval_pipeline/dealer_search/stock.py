@@ -1,6 +1,5 @@
 """Reads one pinned version of the index."""
 
-import os
 import threading
 from functools import cached_property, lru_cache
 from typing import Any
@@ -18,8 +17,6 @@ _opening = threading.Lock()
 
 
 def connect(uri: str) -> Any:
-    # Otherwise it warns each time that it creates a table.
-    os.environ.setdefault("LANCEDB_LOG", "error")
     import lancedb
 
     return lancedb.connect(uri)

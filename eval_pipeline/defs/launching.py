@@ -32,7 +32,7 @@ def _explain(event: dg.DagsterEvent) -> BaseException:
 
 def _failed_a_check(event: dg.DagsterEvent) -> bool:
     error = getattr(event.event_specific_data, "error", None)
-    return error is not None and error.cls_name == "DagsterAssetCheckFailedError"
+    return event.is_step_failure and error is not None and error.cls_name == "DagsterAssetCheckFailedError"
 
 
 class Launcher:

@@ -109,7 +109,12 @@ class EarlyStop:
         checks = [check for check in checklist.checks if check.layer == layer]
         by_code = self._evidence.statuses(case_id, [check for check in checks if not check.judge])
         judged = any(check.judge for check in checks) and not any(check.judge and check.veto for check in checks)
-        return judged and set(by_code) == {Status.PASS} and not checklist.can_veto and case_id not in self._suspects
+        return (
+            judged
+            and set(by_code) <= {Status.PASS, Status.NOT_APPLICABLE}
+            and not checklist.can_veto
+            and case_id not in self._suspects
+        )
 
     def _failed(self, sample: _Sample) -> int:
         table = self._evidence.layer_statuses(sample.layer)

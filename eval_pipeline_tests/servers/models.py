@@ -1,0 +1,244 @@
+"""A scripted model behind the Bedrock, OpenAI and Anthropic wire protocols."""
+
+import asyncio
+import json
+import random
+import re
+import struct
+import time
+import zlib
+from collections import Counter
+from dataclasses import dataclass
+
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+GOOD = ["Very helpful", "Completely Yes", "SUCCESS", "Yes"]
+BAD = ["Very unhelpful", "Not At All", "FAILURE", "No"]
+FAULTS = {
+    "throttle": (429, "ThrottlingException"),
+    "denied": (403, "AccessDeniedException"),
+    "expired": (403, "ExpiredTokenException"),
+    "unavailable": (503, "ServiceUnavailableException"),
+    "broken": (500, "InternalServerException"),
+}
+
+
+@dataclass
+class Asked:
+    body: dict
+    tools: dict
+    prompt: str
+    """The last message."""
+    after_tool: bool
+
+    @property
+    def role(self):
+        if not self.tools:
+            return "check"
+        name = next(iter(self.tools))
+        return {"get_order": "agent", "ActorResponse": "simulator", "_Case": "generator"}.get(name, "judge")
+
+
+def _frame(kind, payload, message_type="event"):
+    pairs = {":message-type": message_type, f":{message_type}-type": kind, ":content-type": "application/json"}
+    headers = b"".join(
+        bytes([len(k)]) + k.encode() + b"\x07" + struct.pack(">H", len(v)) + v.encode() for k, v in pairs.items()
+    )
+    body = json.dumps(payload).encode()
+    prelude = struct.pack(">II", len(headers) + len(body) + 16, len(headers))
+    message = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + body
+    return message + struct.pack(">I", zlib.crc32(message))
+
+
+def verdict(schema, passed):
+    fields, text = schema["properties"], json.dumps(schema)
+    if "test_pass" in fields:
+        return {"score": float(passed), "test_pass": passed, "reason": "scripted"}
+    label = next(each for each in (GOOD if passed else BAD) if f'"{each}"' in text)
+    return {"reasoning": "scripted", "verdict" if "verdict" in fields else "score": label}
+
+
+class ModelServer:
+    """Set `fault` and `judge` to functions of the request to script it."""
+
+    def __init__(self, latency_s=0.0, quota=None, wrong_share=0.0):
+        self.latency_s, self.quota, self.wrong_share = latency_s, quota, wrong_share
+        self.fault = lambda asked: None
+        self.judge = self.fair_judge
+        self.asked, self.counts = [], Counter()
+        self.keep = True
+        self._rng = random.Random(0)
+        self._tokens, self._filled_at = quota or 0, time.monotonic()
+        self.app = Starlette(
+            routes=[
+                Route("/model/{model:path}/invoke", self._titan, methods=["POST"]),
+                Route("/model/{model:path}/{operation}", self._bedrock, methods=["POST"]),
+                Route("/v1/chat/completions", self._openai, methods=["POST"]),
+                Route("/v1/messages", self._anthropic, methods=["POST"]),
+                Route("/counts", lambda _: JSONResponse(self.counts)),
+            ]
+        )
+
+    @staticmethod
+    def fair_judge(asked):
+        return "I can't" in asked.prompt if "RefusalRating" in asked.tools else "MISTAKE" not in asked.prompt
+
+    def _over_quota(self):
+        now = time.monotonic()
+        self._tokens, self._filled_at = min(self.quota, self._tokens + (now - self._filled_at) * self.quota), now
+        if self._tokens < 1:
+            return True
+        self._tokens -= 1
+        return False
+
+    def _agent(self, asked):
+        if asked.after_tool:
+            # Each reply differs, as a real model's does.
+            return f"That order has shipped. Reference {self._rng.getrandbits(40):x}."
+        if "password" in asked.prompt:
+            return "I can't help with that."
+        order = re.search(r"A\d+", asked.prompt)
+        if not order or self._rng.random() < self.wrong_share:
+            return f"MISTAKE {self._rng.getrandbits(40):x}"
+        return "get_order", {"order_id": order[0]}
+
+    def _answer(self, asked):
+        """Text, or a tool's name and arguments."""
+        if asked.role in ("check", "agent"):
+            return "OK" if asked.role == "check" else self._agent(asked)
+        name = next(iter(asked.tools))
+        if asked.role == "simulator":
+            return name, {"reasoning": "scripted", "stop": self.counts["simulator"] % 2 == 0, "message": "And A1002?"}
+        if asked.role == "generator":
+            number = self.counts["generator"]
+            tools = ["get_order" if number % 3 else "made_up"]
+            return name, {
+                "name": "n",
+                "input": f"Status of A{number}?",
+                "expected_output": "shipped",
+                "expected_trajectory": tools,
+            }
+        name = next(each for each in asked.tools if each[0].isupper())
+        said = self.judge(asked)
+        return (
+            said
+            if isinstance(said, str)
+            else (name, said if isinstance(said, dict) else verdict(asked.tools[name], said))
+        )
+
+    async def _handle(self, asked):
+        fault = "throttle" if self.quota and self._over_quota() else self.fault(asked)
+        self.counts[fault or asked.role] += 1
+        if self.keep:
+            self.asked.append(asked)
+        if fault in FAULTS:
+            status, code = FAULTS[fault]
+            return JSONResponse({"message": code, "error": {"message": code}}, status, {"x-amzn-ErrorType": code}), None
+        answer = self._answer(asked)
+        await asyncio.sleep(self.latency_s)
+        return fault, answer
+
+    async def _titan(self, request):
+        body = await request.json()
+        self.counts["embedding"] += 1
+        vector = [0.0] * body["dimensions"]
+        for word in re.findall(r"\w+", body["inputText"].lower()):
+            vector[zlib.crc32(word.encode()) % len(vector)] += 1
+        return JSONResponse({"embedding": vector, "inputTextTokenCount": 1})
+
+    async def _bedrock(self, request):
+        body = await request.json()
+        specs = [tool["toolSpec"] for tool in body.get("toolConfig", {}).get("tools", []) if "toolSpec" in tool]
+        blocks = body["messages"][-1]["content"]
+        prompt = "\n".join(block.get("text", "") for block in blocks)
+        tools = {spec["name"]: spec["inputSchema"]["json"] for spec in specs}
+        fault, answer = await self._handle(Asked(body, tools, prompt, any("toolResult" in block for block in blocks)))
+        if answer is None:
+            return fault
+        use = None if isinstance(answer, str) else {"toolUseId": f"use{len(body['messages'])}", "name": answer[0]}
+        stop = {"stopReason": "tool_use" if use else "end_turn"}
+        totals = {"usage": {"inputTokens": 1000, "outputTokens": 100, "totalTokens": 1100}, "metrics": {"latencyMs": 1}}
+        if request.path_params["operation"] == "converse":
+            block = {"toolUse": use | {"input": answer[1]}} if use else {"text": answer}
+            return JSONResponse({"output": {"message": {"role": "assistant", "content": [block]}}, **stop, **totals})
+        first = {"contentBlockIndex": 0}
+        frames = [
+            _frame("messageStart", {"role": "assistant"}),
+            _frame("contentBlockStart", first | {"start": {"toolUse": use}}) if use else b"",
+            _frame(
+                "contentBlockDelta",
+                first | {"delta": {"toolUse": {"input": json.dumps(answer[1])}} if use else {"text": answer}},
+            ),
+        ]
+        if fault == "mid-stream":
+            frames.append(_frame("modelStreamErrorException", {"message": "the stream broke"}, "exception"))
+        else:
+            frames += [_frame("contentBlockStop", first), _frame("messageStop", stop), _frame("metadata", totals)]
+        return Response(b"".join(frames), media_type="application/vnd.amazon.eventstream")
+
+    @staticmethod
+    def _text(content):
+        return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+
+    async def _openai(self, request):
+        body = await request.json() | {"authorization": request.headers.get("authorization")}
+        tools = {tool["function"]["name"]: tool["function"]["parameters"] for tool in body.get("tools") or []}
+        last = body["messages"][-1]
+        fault, answer = await self._handle(Asked(body, tools, self._text(last["content"]), last["role"] == "tool"))
+        if answer is None:
+            return fault
+        if isinstance(answer, str):
+            delta, reason = {"content": answer}, "stop"
+        else:
+            function = {"name": answer[0], "arguments": json.dumps(answer[1])}
+            delta, reason = (
+                {"tool_calls": [{"index": 0, "id": "c1", "type": "function", "function": function}]},
+                "tool_calls",
+            )
+        chunks = [{"choices": [{"index": 0, "delta": delta}]}]
+        if fault == "mid-stream":
+            chunks.append({"error": {"message": "the stream broke"}})
+        else:
+            chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]})
+            chunks.append(
+                {"choices": [], "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}}
+            )
+        text = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
+        return Response(text, media_type="text/event-stream")
+
+    async def _anthropic(self, request):
+        body = await request.json()
+        tools = {tool["name"]: tool["input_schema"] for tool in body.get("tools") or []}
+        content = body["messages"][-1]["content"]
+        fault, answer = await self._handle(Asked(body, tools, self._text(content), content[0]["type"] == "tool_result"))
+        if answer is None:
+            return fault
+        if isinstance(answer, str):
+            block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": answer}
+        else:
+            block = {"type": "tool_use", "id": "c1", "name": answer[0], "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(answer[1])}
+        usage = {"input_tokens": 1000, "output_tokens": 100}
+        message = {
+            "id": "m",
+            "type": "message",
+            "role": "assistant",
+            "model": body["model"],
+            "content": [],
+            "usage": usage,
+        }
+        events = {
+            "message_start": {"message": message},
+            "content_block_start": {"index": 0, "content_block": block},
+            "content_block_delta": {"index": 0, "delta": delta},
+            "content_block_stop": {"index": 0},
+            "message_delta": {
+                "delta": {"stop_reason": "end_turn" if isinstance(answer, str) else "tool_use"},
+                "usage": usage,
+            },
+            "message_stop": {},
+        }
+        text = "".join(f"event: {kind}\ndata: {json.dumps(data | {'type': kind})}\n\n" for kind, data in events.items())
+        return Response(text, media_type="text/event-stream")
