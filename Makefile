@@ -3,38 +3,56 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 UV := $(BIN)/uv
 INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(BIN)/python
-COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 export DAGSTER_DISABLE_TELEMETRY := 1
+export HF_HUB_DISABLE_TELEMETRY := 1
 
 .PHONY: gate ui demo test test-slow test-cluster test-live lint bench pins
 
-gate: $(VENV)/.base
-	$(BIN)/eval-pipeline gate $(ARGS)
+gate ui: $(VENV)/.base
+	$(BIN)/eval-pipeline $@ $(ARGS)
 
-ui: $(VENV)/.base
-	$(BIN)/eval-pipeline ui $(ARGS)
+demo: $(VENV)/.demo
+	$(BIN)/eval-pipeline demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 $(ARGS)
+
+test-slow test-cluster test-live: $(VENV)/.dev
+	$(BIN)/pytest -m $(@:test-%=%) $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
+
+bench: $(VENV)/.dev .venv-peers/.peers
+	$(BIN)/python -m benchmarks $(ARGS)
 
 pins: $(UV)
-	$(COMPILE) --all-extras --group dev --output-file constraints.txt
+	$(COMPILE) pyproject.toml --all-extras --group dev --output-file constraints.txt
+	$(COMPILE) --group peers --output-file benchmarks/peers/constraints.txt
 
 $(UV):
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet uv==0.14.0
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv==0.14.0
 
 $(VENV)/.base: pyproject.toml constraints.txt | $(UV)
 	$(INSTALL) --constraints constraints.txt --editable .
 	touch $@
 
+$(VENV)/.demo: $(VENV)/.base
+	$(INSTALL) --constraints constraints.txt --editable '.[demo]'
+	touch $@
+
 $(VENV)/.dev: $(VENV)/.base
 	$(INSTALL) --constraints constraints.txt --editable '.[demo,runtime,infra,cluster]' --group dev
+	touch $@
+
+# Apart, because the peers' pins conflict with ours.
+.venv-peers/.peers: benchmarks/peers/constraints.txt | $(UV)
+	$(UV) venv --quiet --clear --python $(BIN)/python .venv-peers
+	$(UV) pip install --quiet --compile-bytecode --python .venv-peers/bin/python --requirements $<
 	touch $@

@@ -5,7 +5,8 @@ import pyarrow as pa
 EQUIPMENT = (
     "sat_nav bluetooth apple_carplay android_auto dab_radio air_conditioning climate_control cruise_control "
     "adaptive_cruise parking_sensors reversing_camera heated_seats heated_steering_wheel electric_seats sunroof "
-    "alloy_wheels led_headlights keyless_entry lane_assist blind_spot_monitor tow_bar roof_rails isofix spare_wheel"
+    "alloy_wheels led_headlights keyless_entry lane_assist blind_spot_monitor tow_bar roof_rails isofix spare_wheel "
+    "privacy_glass wireless_charging"
 ).split()
 # Kept in lower case, so that "Diesel" and "DIESEL" are one value.
 CATEGORIES = "body_type fuel_type transmission drivetrain colour upholstery service_history sale_type".split()

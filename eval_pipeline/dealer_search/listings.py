@@ -23,7 +23,7 @@ _NUMBER = {
     ".": re.compile(r"-?([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d+)?"),
     ",": re.compile(r"-?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?"),
 }
-_DECORATION = re.compile(r"[£\s]|(?<=\d)\s*(l|mpg|miles|mi|bhp)$", re.I)
+_DECORATION = re.compile(r"(?<=\d)\s?(l|mpg|miles|mi|bhp)$|[£\s]", re.I)
 _PLAUSIBLE = {"year": (1886, 2100), "price": (1, 1e8), "mileage": (0, 2e6), "condition_grade": (1, 5)}
 
 

@@ -48,7 +48,7 @@ def production_scores(evals: Evals) -> dg.MaterializeResult[Any]:
     check_specs=[dg.AssetCheckSpec(name, asset="production_metrics") for name in _CHECKED],
 )
 def production_metrics(evals: Evals) -> Iterator[Any]:
-    """The newest batch's metrics. A check fails for as long as its signal is in alarm."""
+    """The newest batch's metrics. A check warns about this batch alone, and errs while its signal is in alarm."""
     config = evals.project.production()
     if (measured := monitoring.measure_new_batches(config, evals.store)) is None:
         raise dg.Failure("Nothing has been scored yet. Materialize production_scores first.")
@@ -56,11 +56,11 @@ def production_metrics(evals: Evals) -> Iterator[Any]:
     yield dg.MaterializeResult(metadata={"metrics": table, **{each.label: each.value for each in measured.readings}})
     for name in _CHECKED:
         readings = {each.label: each.value for each in measured.readings if each.metric == name}
-        unmeasured = name in METRICS and not readings
+        unmeasured, alarmed = name in METRICS and not readings, measured.watch.is_alarmed(name)
         yield dg.AssetCheckResult(
             check_name=name,
-            passed=not measured.watch.is_alarmed(name) and not unmeasured,
-            severity=dg.AssetCheckSeverity.ERROR if measured.watch.is_alarmed(name) else dg.AssetCheckSeverity.WARN,
+            passed=not (alarmed or unmeasured or measured.is_past_alert(name, config)),
+            severity=dg.AssetCheckSeverity.ERROR if alarmed else dg.AssetCheckSeverity.WARN,
             description="Nothing measured this in the newest batch." if unmeasured else None,
             metadata=readings,
         )

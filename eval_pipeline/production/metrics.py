@@ -50,7 +50,7 @@ class Reading(BaseModel):
 
     @property
     def label(self) -> str:
-        return f"{self.metric} ({self.source})" if len(METRICS[self.metric].sources) > 1 else self.metric
+        return f"{self.metric} ({self.source})" if "judge" in METRICS[self.metric].sources else self.metric
 
     def standing(self, bar: Bar | None) -> str:
         if bar is None:

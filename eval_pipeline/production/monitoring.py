@@ -6,7 +6,7 @@ from eval_pipeline.config.production import ProductionConfig
 from eval_pipeline.digests import digest
 from eval_pipeline.production.incidents import Incident, incidents_lacking, open_incident, send_alert
 from eval_pipeline.production.intake import BATCHES, Batch, batches_since
-from eval_pipeline.production.metrics import Histograms, Reading
+from eval_pipeline.production.metrics import Histograms, Reading, bar_for
 from eval_pipeline.production.scores import SCORED, ScoredBatch
 from eval_pipeline.production.watch import Watch
 from eval_pipeline.storage.store import Record, Store
@@ -21,6 +21,12 @@ class Measured(Record):
     number: int
     readings: list[Reading]
     watch: Watch
+
+    def is_past_alert(self, metric: str, config: ProductionConfig) -> bool:
+        own = (each for each in self.readings if each.metric == metric)
+        return any(
+            each.standing(bar_for(metric, config.metrics, self.watch.cost_baseline)) == "past alert" for each in own
+        )
 
 
 def _measure(config: ProductionConfig, store: Store, number: int, watch: Watch | None) -> tuple[Measured, Histograms]:

@@ -44,7 +44,7 @@ class Watch(BaseModel):
         baseline = self.cost_baseline or 0
         if baseline and self.costed_sessions >= _SESSIONS_FOR_A_BASELINE:
             # Scaled so that the alert level is a half.
-            usual = (1 + multiple) / 2 / (2 * multiple)
+            usual = 1 / (2 * multiple)
             yield "cost_usd", min(1, cost / (2 * multiple * baseline)), Hypotheses(usual, usual, 2 * (0.5 - usual))
         test = self.signals.get("cost_usd", Cusum())
         if not test.alarmed and test.evidence < 1:

@@ -24,7 +24,7 @@ from eval_pipeline_tests.servers.proxy import proxy
 
 AGENT_GROUP = "/aws/bedrock-agentcore/runtimes/shop-abcde12345-production"
 EXPORT_REAL_SPANS = f"""
-import base64, json
+import json
 from google.protobuf.json_format import MessageToDict
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans

@@ -18,12 +18,11 @@ from eval_pipeline_tests.live_traffic import monitor, session, watching_files, w
 from eval_pipeline_tests.servers.agentcore import ARN
 
 FAULT = """
-if variant == "faulty" and "parcel" in text or variant and "van" in text and (HERE / "calls.log").read_text().count("van") == 1:
+first_van = "van" in text and (HERE / "calls.log").read_text().count("van") == 1
+if variant and ("parcel" in text or first_van):
     reply["tool_calls"][0]["args"]["order_id"] = "Z999"
-""".replace(" or variant", " or \\\n    variant")
-WORDS = ["Has my parcel A1001 left the depot yet"] * 5 + [
-    "Has my parcel A1001 left the depot yet please, jo@example.com"
-]
+"""
+WORDS = ["Has my parcel A1001 left the depot yet"] * 4 + ["Hi, has my parcel A1001 left the depot yet today?"]
 FAULTY = {"python": "agent:respond", "options": {"variant": "faulty"}, "concurrency": 1}
 
 
@@ -59,7 +58,7 @@ def test_a_production_failure_becomes_a_case_that_blocks_the_next_release(projec
     assert "input: Has my parcel" in (project.folder / f"cases/regressions/{case['id']}.yaml").read_text()
     assert "regression case" in project.evaluate(variant="faulty").vetoes[0]
     assert project.evaluate().passed
-    assert "Waiting for review: 2" in project.cli("cases", "review").text
+    assert "Waiting for review: 1" in project.cli("cases", "review").text
 
 
 def test_a_failed_run_is_asked_for_again_and_mines_nothing_twice(project, incident):
@@ -71,7 +70,7 @@ def test_a_failed_run_is_asked_for_again_and_mines_nothing_twice(project, incide
     launcher = Launcher(watching_files(project, replay_agent=FAULTY, auto_approve=True).workspace)
     assert tick(launcher) == [f"{incident}:2"]
     launcher.run("handle_regression", incident)
-    assert (len(project.workspace.suite), len(Drafts(project.workspace.store).pending())) == (3 + 2, 2)
+    assert (len(project.workspace.suite), len(Drafts(project.workspace.store).pending())) == (3 + 1, 2)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +117,7 @@ def test_the_real_daemon_takes_an_incident_from_sensor_to_replay(project, incide
         ui.wait(60)
     [run] = instance.get_runs()
     assert (run.job_name, run.tags["dagster/sensor_name"]) == ("handle_regression", "regression_sensor")
-    assert len(list(project.folder.glob("cases/regressions/*.yaml"))) == 2
+    assert len(list(project.folder.glob("cases/regressions/*.yaml"))) == 1
 
 
 @pytest.mark.slow

@@ -36,7 +36,7 @@ class Asked:
     @property
     def role(self):
         if not self.tools:
-            return "check"
+            return "judge" if "GRADE" in self.prompt else "check"
         name = next(iter(self.tools))
         return {"get_order": "agent", "ActorResponse": "simulator", "_Case": "generator"}.get(name, "judge")
 
@@ -54,6 +54,8 @@ def _frame(kind, payload, message_type="event"):
 
 def verdict(schema, passed):
     fields, text = schema["properties"], json.dumps(schema)
+    if "pass" in fields:
+        return {"score": float(passed), "pass": passed, "reason": "scripted"}
     if "test_pass" in fields:
         return {"score": float(passed), "test_pass": passed, "reason": "scripted"}
     label = next(each for each in (GOOD if passed else BAD) if f'"{each}"' in text)
@@ -77,7 +79,6 @@ class ModelServer:
                 Route("/model/{model:path}/{operation}", self._bedrock, methods=["POST"]),
                 Route("/v1/chat/completions", self._openai, methods=["POST"]),
                 Route("/v1/messages", self._anthropic, methods=["POST"]),
-                Route("/counts", lambda _: JSONResponse(self.counts)),
             ]
         )
 
@@ -106,8 +107,8 @@ class ModelServer:
 
     def _answer(self, asked):
         """Text, or a tool's name and arguments."""
-        if asked.role in ("check", "agent"):
-            return "OK" if asked.role == "check" else self._agent(asked)
+        if not asked.tools or asked.role == "agent":
+            return self._agent(asked) if asked.tools else "GRADE: C"
         name = next(iter(asked.tools))
         if asked.role == "simulator":
             return name, {"reasoning": "scripted", "stop": self.counts["simulator"] % 2 == 0, "message": "And A1002?"}
@@ -120,7 +121,7 @@ class ModelServer:
                 "expected_output": "shipped",
                 "expected_trajectory": tools,
             }
-        name = next(each for each in asked.tools if each[0].isupper())
+        name = next(each for each in asked.tools if not each.endswith("scorer"))
         said = self.judge(asked)
         return (
             said
@@ -197,14 +198,17 @@ class ModelServer:
                 {"tool_calls": [{"index": 0, "id": "c1", "type": "function", "function": function}]},
                 "tool_calls",
             )
+        usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
+        if not body.get("stream"):
+            choice = {"index": 0, "message": delta | {"role": "assistant"}, "finish_reason": reason}
+            envelope = {"id": "c", "object": "chat.completion", "created": 1, "model": body["model"]}
+            return JSONResponse(envelope | {"choices": [choice], "usage": usage})
         chunks = [{"choices": [{"index": 0, "delta": delta}]}]
         if fault == "mid-stream":
             chunks.append({"error": {"message": "the stream broke"}})
         else:
             chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]})
-            chunks.append(
-                {"choices": [], "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}}
-            )
+            chunks.append({"choices": [], "usage": usage})
         text = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
         return Response(text, media_type="text/event-stream")
 

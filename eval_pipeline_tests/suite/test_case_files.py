@@ -23,7 +23,8 @@ FILES = {
     "a.json": json.dumps([WRITTEN]),
     "a.jsonl": "\ufeff" + json.dumps(WRITTEN) + "\r\n\r\n",
     "a.csv": 'id,input,category,tools,contains\n007,"Café, or no?",edge_case,a|b,no\n',
-    "b.csv": "\ufeffOur cases;;;;\r\n\r\nID;Input;Category;Tools;Contains\r\n007;Café, or no?;Edge Case;a, b;no\r\n;;;;\r\n",
+    "b.csv": "\ufeffOur cases;;;;\r\n\r\nID;Input;Category;Tools;Contains\r\n"
+    "007;Café, or no?;Edge Case;a, b;no\r\n;;;;\r\n",
 }
 BOMB = "- &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"- &{b} [{', '.join([f'*{a}'] * 9)}]\n" for a, b in zip("abcdefghi", "bcdefghij", strict=True)
@@ -69,7 +70,7 @@ def test_a_workbook_gives_the_same_case(tmp_path):
         ("a.yaml", "- {id: a, input: hi, expect: {results: {x: {$betwen: [1, 2]}}}}", r"Did you mean '\$between'"),
         ("a.yaml", "- {id: a, input: hi, expect: {results: {x: {$regex: '((a{999}){999}){999}'}}}}", "multiply"),
         ("a.yaml", BOMB, "over the size limit"),
-        ("a.yaml", "[" * 10_000, "nested more than"),
+        ("a.yaml", "[" * 100 + "]" * 100, "nested more than"),
         ("a.json", "[" * 100_000, "nested more than"),
         ("a.csv", "id,input,contains\na,one, two,x\n", "a.csv:2: the row has a value under no heading"),
         ("a.csv", "id,input,contians\na,hi,x\n", "Did you mean 'contains'"),

@@ -1,0 +1,22 @@
+"""`make bench`, or `make bench ARGS="quota overhead"` for some of it."""
+
+import sys
+
+import eval_pipeline_tests.conftest  # noqa: F401  Keeps everything here away from AWS.
+from benchmarks import interfaces, model_calls, simulations
+
+SECTIONS = {
+    "unlimited": model_calls.unlimited,
+    "quota": model_calls.quota,
+    "early-stop": model_calls.early_stop,
+    "overhead": interfaces.overhead,
+    "commands": interfaces.commands,
+    "stock": interfaces.stock,
+    "monitoring": interfaces.monitoring,
+    "simulations": simulations.report,
+}
+
+for name in sys.argv[1:] or SECTIONS:
+    print(f"\n## {name}", flush=True)
+    for row in SECTIONS[name]():
+        print(f"| {' | '.join(row)} |", flush=True)

@@ -1,0 +1,117 @@
+"""Error rates of the statistical tests, on seeded made-up data. The tests hold them to their targets."""
+
+import random
+from collections.abc import Iterator
+from itertools import count
+from statistics import mean, median
+
+import numpy
+
+from eval_pipeline.config.production import Bars
+from eval_pipeline.gate.sequential import SuiteTest
+from eval_pipeline.gate.statistics import tolerated_failures
+from eval_pipeline.grading.grade import Finding, Status
+from eval_pipeline.grading.judging import confirm_by_majority
+from eval_pipeline.production.cusum import Cusum
+from eval_pipeline.production.watch import quality_hypotheses
+from eval_pipeline.rollout.statistics import Counts, paired_test, two_arm_test
+
+_FINDINGS = {True: Finding(Status.PASS), False: Finding(Status.FAIL)}
+_HYPOTHESES = quality_hypotheses("task_completion", Bars())
+
+
+def gate_pass_rate(confirmed: bool, bad_trials: float, suites: int = 1000) -> float:
+    """60 cases x 5 trials against pass^5 > 0.90, with a judge that errs 3% of the time either way."""
+    rng = random.Random(1)
+
+    def trial_passes() -> bool:
+        good = rng.random() >= bad_trials
+
+        def vote() -> Finding:
+            return _FINDINGS[good != (rng.random() < 0.03)]
+
+        return (confirm_by_majority(vote) if confirmed else vote()).status is Status.PASS
+
+    def failing_cases() -> int:
+        return sum(not all(trial_passes() for _ in range(5)) for _ in range(60))
+
+    return mean(failing_cases() <= tolerated_failures(60, 0.9) for _ in range(suites))
+
+
+def sampled_disagreement(only_borderline: bool, suites: int = 2000) -> float:
+    """How often judging a sample passes a suite that a full run fails. It cannot err the other way."""
+    rng, wrong = random.Random(2), 0
+    for _ in range(suites):
+        cases = rng.choice([60, 150, 400])
+        tolerated = tolerated_failures(cases, rng.choice([0.85, 0.9, 0.95]))
+        failing = tolerated + 1 if only_borderline else rng.randint(0, 2 * tolerated + 1)
+        order, test = rng.sample(range(cases), cases), SuiteTest(cases, tolerated)
+        seen = failed = 0
+        while seen < cases and failed <= tolerated and not test.accepts(seen, failed):
+            seen, failed = seen + 1, failed + (order[seen] < failing)
+        wrong += (failed <= tolerated) != (failing <= tolerated)
+    return wrong / suites
+
+
+def sessions_to_catch_a_fall(runs: int = 1000) -> float:
+    rng, delays = random.Random(3), []
+    for _ in range(runs):
+        test = Cusum()
+        for _ in range(300):
+            test.observe(rng.random() < 0.02, _HYPOTHESES)
+        test.alarmed = False
+        delays.append(next(n for n in count(1) if test.observe(rng.random() < 0.13, _HYPOTHESES)))
+    return median(delays)
+
+
+def healthy_sessions_per_false_alarm(sessions: int = 4_000_000) -> float:
+    rng, test = random.Random(4), Cusum()
+    return sessions / max(1, sum(test.observe(rng.random() < 0.02, _HYPOTHESES) for _ in range(sessions)))
+
+
+def shadow_pass_rate(live: float, candidate: float, runs: int = 1000) -> float:
+    """Independent runs of each session, which is the noisiest that pairs can be. Defaults throughout."""
+    rng, passes = random.Random(5), 0
+    for _ in range(runs):
+        better = worse = 0
+        for pairs in range(1, 5001):
+            old, new = rng.random() < live, rng.random() < candidate
+            better, worse = better + (new > old), worse + (new < old)
+            finding = paired_test(better, worse, pairs, 0.02) if pairs % 10 == 0 else "undecided"
+            if finding == "worse" or (finding == "not worse" and pairs >= 200):
+                break
+        passes += finding == "not worse" or (finding == "undecided" and (better - worse) / pairs >= -0.02)
+    return passes / runs
+
+
+def ab_outcomes(live: float, candidate: float, runs: int = 200) -> tuple[float, float]:
+    """The shares passed and stopped, looking after every 1,000 users up to 100,000, with 5% on the candidate."""
+    rng, findings = numpy.random.default_rng(6), []
+    for _ in range(runs):
+        new, old = rng.binomial(50, candidate, 100).cumsum(), rng.binomial(950, live, 100).cumsum()
+        looks = (
+            two_arm_test(Counts(new[at], 50 * (at + 1)), Counts(old[at], 950 * (at + 1)), 0.02) for at in range(100)
+        )
+        findings.append(next((each for each in looks if each != "undecided"), "undecided"))
+    return findings.count("not worse") / runs, findings.count("worse") / runs
+
+
+def report() -> Iterator[list[str]]:
+    for name, bad in (("perfect", 0), ("3% bad", 0.03), ("5% bad", 0.05)):
+        yield [
+            f"Gate passes a {name} agent: one vote, majority",
+            *(f"{gate_pass_rate(way, bad):.1%}" for way in (False, True)),
+        ]
+    yield ["Sampled verdict differs: mixed, borderline", *(f"{sampled_disagreement(way):.2%}" for way in (False, True))]
+    yield ["Median sessions to catch 98% to 87%", f"{sessions_to_catch_a_fall():g}"]
+    yield ["Healthy sessions per false alarm", f"{healthy_sessions_per_false_alarm():,.0f}"]
+    for live in (0.98, 0.9, 0.7):
+        yield [
+            f"Shadow passes at {live:.0%}: unchanged, 5 points worse",
+            *(f"{shadow_pass_rate(live, live - drop):.1%}" for drop in (0, 0.05)),
+        ]
+    for drop in (0, 0.02, 0.05):
+        yield [
+            f"A/B at 98%, {drop:.0%} worse: passed, stopped",
+            *(f"{share:.1%}" for share in ab_outcomes(0.98, 0.98 - drop)),
+        ]

@@ -1,0 +1,1 @@
+"""The AWS deployment of the worked example and its monitoring."""

@@ -1,0 +1,10 @@
+"""`cdk deploy` starts here."""
+
+from aws_cdk import App
+
+from eval_pipeline.config.project import load_project
+from infra.stack import EvalPipelineStack
+
+app = App()
+EvalPipelineStack(app, "EvalPipeline", load_project().config)
+app.synth()
