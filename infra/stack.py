@@ -78,7 +78,7 @@ class EvalPipelineStack(cdk.Stack):
             role_arn=roles.runtime.role_arn,
             environment_variables=environment,
         )
-        runtime.node.add_dependency(roles.runtime)
+        runtime.node.add_dependency(roles.runtime.node.find_child("DefaultPolicy"))
         return runtime
 
     def _log_group(self, name: str, path: str) -> logs.LogGroup:
@@ -110,4 +110,4 @@ class EvalPipelineStack(cdk.Stack):
             },
             output_config={"cloudWatchConfig": {"logGroupName": results.log_group_name}},
         )
-        online.node.add_dependency(roles.online)
+        online.node.add_dependency(roles.online.node.find_child("DefaultPolicy"))
