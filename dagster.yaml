@@ -21,3 +21,5 @@ run_monitoring:
   max_runtime_seconds: 43200
 telemetry:
   enabled: false
+nux:
+  enabled: false

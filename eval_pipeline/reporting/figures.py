@@ -49,12 +49,13 @@ def layer_grid(verdict: Verdict) -> Grid:
     return Grid(["Layer", "Verdict", "Cases", "Rate", f"pass^{verdict.k}", "95% interval", "Needs", "Errors"], rows)
 
 
-def blockers(verdict: Verdict) -> list[str]:
-    return [
+def blockers(verdict: Verdict, most: int) -> list[str]:
+    lines = [
         *(f"{name}: {layer.reason}" for name, layer in verdict.layers.items() if layer.reason),
         *(f"Veto: {veto}" for veto in verdict.vetoes),
         *(f"Possible veto: {veto}" for veto in verdict.possible_vetoes),
     ]
+    return [*lines[:most], f"And {len(lines) - most:,} more vetoes or limits."] if lines[most:] else lines
 
 
 def standing(problem: CaseResult) -> str:

@@ -42,7 +42,7 @@ def summary(verdict: Verdict, comparison: Comparison | None = None) -> str:
         f"## {figures.headline(verdict)}",
         f"Candidate {literal(verdict.candidate)}, attempt {verdict.attempt}.",
         table(figures.layer_grid(verdict)),
-        bullets([*figures.blockers(verdict)[:20], *verdict.notes, *figures.strength(verdict)]),
+        bullets([*figures.blockers(verdict, 10), *verdict.notes, *figures.strength(verdict)]),
         table(figures.problem_grid(verdict, 25)) if verdict.problems else "",
         f"### Against the current release\n\n{compared(comparison)}" if comparison else "",
     ]

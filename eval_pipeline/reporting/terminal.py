@@ -16,7 +16,7 @@ def show_verdict(verdict: Verdict) -> None:
         say_each(f"  {shorten(reason, 400)}" for reason in problem.reasons[:2])
     if hidden := len(verdict.problems[_MOST_LISTED:]):
         say(f"The report has {hidden:,} more.")
-    say_each((shorten(line, 400) for line in figures.blockers(verdict)[:_MOST_LISTED]), "red")
+    say_each((shorten(line, 400) for line in figures.blockers(verdict, 5)), "red")
     say_each([*figures.measurements(verdict), *figures.strength(verdict)], "dim")
     say_each(verdict.notes, "yellow")
     headline = f"{figures.headline(verdict)}  ({verdict.candidate}, attempt {verdict.attempt})"

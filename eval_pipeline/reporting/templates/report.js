@@ -53,10 +53,15 @@ async function openTrial(row, trial) {
     parts.push("This trial was not run.");
   } else {
     const [transcript, findings] = await stored("trials", row.positions[trial]);
-    const grades = Object.entries(findings)
-      .sort(([, a], [, b]) => (a.status === "pass") - (b.status === "pass"))
-      .map(([name, { status, reason }]) => element("li", status, `${name}: ${status}${reason && `. ${reason}`}`));
-    parts.push(element("ul", "", ...grades), ...conversation(await stored("cases", row.at), transcript));
+    const grades = Object.entries(findings).map(([name, { status, reason }]) =>
+      element("li", status, `${name}: ${status}${reason && `. ${reason}`}`),
+    );
+    const passed = grades.filter((grade) => grade.className === "pass");
+    parts.push(
+      element("ul", "", ...grades.filter((grade) => !passed.includes(grade))),
+      element("details", "", element("summary", "pass", `${passed.length} checks passed`), element("ul", "", ...passed)),
+      ...conversation(await stored("cases", row.at), transcript),
+    );
   }
   byId("detail").replaceChildren(...parts);
   byId("trial").showModal();
