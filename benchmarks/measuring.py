@@ -1,10 +1,10 @@
 """Runs a program, and measures it from outside."""
 
+import json
 import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +15,15 @@ from eval_pipeline_tests.projects import Sandbox
 CLI = str(Path(sys.executable).with_name("eval-pipeline"))
 PEERS = Path(__file__).with_name("peers")
 PEERS_PYTHON = Path(__file__).parents[1] / ".venv-peers/bin/python"
+
+
+# A child starts out with its parent's peak memory, so the parent must be a small one.
+_WATCHER = """
+import resource, subprocess, sys, time
+started = time.monotonic()
+code = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+print([time.monotonic() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024, code])
+"""
 
 
 class Measured(NamedTuple):
@@ -28,11 +37,11 @@ class Measured(NamedTuple):
 
 def measure(folder: Path, *command: object, allowed: tuple[int, ...] = (0,), **environment: str) -> Measured:
     with tempfile.TemporaryFile("w+") as output:
-        started = time.monotonic()
         arguments = [str(part) for part in command]
-        process = subprocess.Popen(arguments, cwd=folder, stdout=output, stderr=output, env=os.environ | environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        result = Measured(time.monotonic() - started, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status))
+        watcher = [sys.executable, "-S", "-c", _WATCHER, *arguments]
+        result = Measured(
+            *json.loads(subprocess.check_output(watcher, cwd=folder, stderr=output, env=os.environ | environment))
+        )
         output.seek(0)
         if result.code not in allowed:
             raise RuntimeError(f"{arguments} exited {result.code}:\n{output.read()[-3000:]}")

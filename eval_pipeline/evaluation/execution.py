@@ -1,5 +1,6 @@
 """Runs and grades the trials that an evaluation still lacks."""
 
+import gc
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -155,7 +156,9 @@ class Execution:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        watch_agent = bool(self.unrun())
+        watch_agent, thresholds = bool(self.unrun()), gc.get_threshold()
+        # Each model call makes thousands of short-lived objects, and collecting so often takes a fifth of the time.
+        gc.set_threshold(100_000, *thresholds[1:])
         try:
             if watch_agent:
                 self._confirm_agent()
@@ -164,6 +167,7 @@ class Execution:
             if watch_agent:
                 self._confirm_agent()
         finally:
+            gc.set_threshold(*thresholds)
             self._judges.close()
             self.evaluation.reload()
 

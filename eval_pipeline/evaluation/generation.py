@@ -29,7 +29,7 @@ def generate_drafts(workspace: Workspace, count: int, topic: str) -> list[Case]:
         tools = workspace.rig.adapter(agent).profile(with_data(sample, workspace.data()).context).tools
     if not tools:
         raise InputError(f"{workspace.project.path}: this agent's tools cannot be read. List them under agent.tools.")
-    check_access(model, "judge")
+    check_access({"judge": model})
     # It logs a traceback for each case that fails, and the shortfall is reported anyway.
     logging.getLogger(ExperimentGenerator.__module__).disabled = True
     generator = ExperimentGenerator[str, str](str, str, include_expected_trajectory=True, model=cast(Any, model))

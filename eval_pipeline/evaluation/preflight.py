@@ -63,8 +63,7 @@ def preflight(rig: Rig, evaluation: Evaluation, say: Callable[[str], None]) -> b
         if models:
             parts = [_estimate(role, calls[role], model.price) for role, model in models.items()]
             say(f"Estimate for a full run, at 2,000 tokens in and 250 out per call: {', '.join(parts)}.")
-        for role, model in models.items():
-            check_access(model, role)
+        check_access(models)
     except InfrastructureError as error:
         evaluation.note(Note(text=f"{error}. Nothing was run.", halted=True))
         return False

@@ -9,15 +9,18 @@ from strands_evals.types import EvaluationData, EvaluationOutput
 from eval_pipeline.grading.evaluation_data import to_evaluation_data
 from eval_pipeline.grading.grade import Finding, Status
 from eval_pipeline.grading.grader import Grader
-from eval_pipeline.models.loops import run_here
+from eval_pipeline.models.loops import SharedLoop, run_here
 from eval_pipeline.suite.case import Case
 from eval_pipeline.trials.transcript import Transcript
 
 
-def run_evaluator(evaluator: Evaluator[Any, Any], data: EvaluationData[Any, Any]) -> list[EvaluationOutput]:
+def run_evaluator(
+    evaluator: Evaluator[Any, Any], data: EvaluationData[Any, Any], loop: SharedLoop | None = None
+) -> list[EvaluationOutput]:
     if type(evaluator).evaluate_async is Evaluator.evaluate_async:
         return evaluator.evaluate(data)
-    return run_here(evaluator.evaluate_async(data))
+    pending = evaluator.evaluate_async(data)
+    return loop.submit(pending).result() if loop else run_here(pending)
 
 
 def combine(findings: Sequence[Finding]) -> Finding:

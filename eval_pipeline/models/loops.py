@@ -31,7 +31,7 @@ class SharedLoop:
 
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
-        self._loop.set_default_executor(ThreadPoolExecutor(256))
+        self._loop.set_default_executor(ThreadPoolExecutor(1024))
         threading.Thread(target=self._serve, daemon=True).start()
 
     def _serve(self) -> None:

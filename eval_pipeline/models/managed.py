@@ -86,6 +86,8 @@ class ManagedModel(Model):
         return events
 
     async def stream(self, *args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
+        # Providers poll for this many times a call, and a reply that is held back whole cannot be cut short anyway.
+        kwargs.pop("cancel_signal", None)
         for event in await self._complete(lambda: self.inner.stream(*args, **kwargs)):
             yield event
 

@@ -2,7 +2,9 @@
 
 import os
 import threading
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from itertools import starmap
 from typing import Any
 
 from strands.models import BedrockModel, CacheConfig, Model
@@ -22,13 +24,28 @@ def model_id(model: Model) -> str:
     return str(config.get("model_id") if isinstance(config, dict) else type(model).__name__)
 
 
+class _Bedrock(BedrockModel):
+    """Strands works out the same facts about a model many times in each call."""
+
+    _info: Any = None
+
+    @property
+    def model_info(self) -> Any:
+        self._info = self._info or super().model_info
+        return self._info
+
+    def update_config(self, **model_config: Any) -> None:
+        super().update_config(**model_config)
+        self._info = None
+
+
 def _bedrock(config: ModelConfig, cache: CacheConfig) -> Model:
     from botocore.config import Config
 
     settings: dict[str, Any] = {"cache_config": cache} if "anthropic" in config.model else {}
     if config.temperature is not None:
         settings["temperature"] = config.temperature
-    return BedrockModel(
+    return _Bedrock(
         model_id=config.model,
         region_name=config.region,
         api_key=config.api_key.reveal(config.region) if config.api_key else None,
@@ -94,6 +111,7 @@ class Models:
         self._processes = processes
         self._lock = threading.Lock()
         self._pacers: dict[tuple[str | None, str], Pacer] = {}
+        self._connected: dict[tuple[str, bool], ManagedModel] = {}
         self._loop: SharedLoop | None = None
 
     def _pacer(self, config: ModelConfig) -> Pacer:
@@ -105,6 +123,12 @@ class Models:
 
     def connect(self, config: ModelConfig, *, converses: bool = False) -> ManagedModel:
         """`converses` is for agents. A judge's messages are never sent twice, and must never be trimmed."""
+        key = (config.model_dump_json(), converses)
+        if key not in self._connected:
+            self._connected[key] = self._connect(config, converses)
+        return self._connected[key]
+
+    def _connect(self, config: ModelConfig, converses: bool) -> ManagedModel:
         cache = CacheConfig(strategy="auto", messages_ttl=converses)
         if config.provider == "bedrock":
             inner, loop = _bedrock(config, cache), None
@@ -124,16 +148,15 @@ class Models:
         return ManagedModel(model, self._pacer(ModelConfig(model=name)), price or list_price(name))
 
 
-def check_access(model: Model, role: str) -> None:
-    """One cheap call, so that a wrong key or model id is found before any money is spent."""
+def check_access(models: Mapping[str, Model]) -> None:
+    """One cheap call for each role, so that a wrong key or model id is found before any money is spent."""
 
-    async def ask() -> None:
-        async for _ in model.stream([{"role": "user", "content": [{"text": "Reply with: OK"}]}]):
-            pass
+    async def ask(role: str, model: Model) -> None:
+        try:
+            async for _ in model.stream([{"role": "user", "content": [{"text": "Reply with: OK"}]}]):
+                pass
+        except Exception as error:
+            raise InfrastructureError(f"Cannot use the {role} model {model_id(model)}: {describe(error)}") from error
 
-    try:
-        # On a thread of its own, since the caller's may already be running a loop.
-        with ThreadPoolExecutor(1) as pool:
-            pool.submit(run_here, ask()).result()
-    except Exception as error:
-        raise InfrastructureError(f"Cannot use the {role} model {model_id(model)}: {describe(error)}") from error
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(run_here, starmap(ask, models.items())))
