@@ -34,7 +34,7 @@ class AgentConfig(UserModel):
     timeout_s: PositiveFloat = 120
     """Per turn. Waiting on a throttled model does not count."""
     concurrency: int | None = Field(None, ge=1, le=1024)
-    """Trials at once: 8 by default, or 64 for a Strands agent on a hosted model."""
+    """Trials at once: 8 by default, or 96 for a Strands agent on a hosted model."""
     sources: TextList = []
     """Files, folders or patterns whose content identifies a local agent."""
     options: dict[str, JsonValue] = {}

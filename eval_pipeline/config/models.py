@@ -88,7 +88,7 @@ class JudgeConfig(ModelConfig):
     max_input_chars: PositiveInt = 600_000
     min_kappa: float = Field(0.6, ge=0, le=1)
     concurrency: int | None = Field(None, ge=1, le=1024)
-    """Judgments at once: 192 by default, or 8 with a base_url."""
+    """Judgments at once: 256 by default, or 8 with a base_url."""
 
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"rubrics": self.rubrics}

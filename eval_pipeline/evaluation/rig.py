@@ -44,7 +44,7 @@ class Rig:
     @property
     def judge_concurrency(self) -> int:
         judge = self.project.config.judge
-        return 1 if judge is None else judge.concurrency or (8 if judge.self_hosted else 192)
+        return 1 if judge is None else judge.concurrency or (8 if judge.self_hosted else 256)
 
     @cached_property
     def catalogue(self) -> Catalogue:

@@ -17,7 +17,7 @@ from eval_pipeline.trials.adapters.python import load_callable
 from eval_pipeline.trials.adapters.reply import snapshot
 from eval_pipeline.trials.transcript import ToolCall, Turn, as_text, decode_if_json
 
-_HOSTED_CONCURRENCY = 64
+_HOSTED_CONCURRENCY = 96
 
 
 def result_of_blocks(blocks: list[Any]) -> Any:
