@@ -1,4 +1,4 @@
-"""Bounds on input, all far above real use. docs/limits.md lists them."""
+"""Bounds on input, all far above real use. docs/configuration.md lists them."""
 
 from typing import Any
 

@@ -15,7 +15,7 @@ def _show_session(config: Path | None, session_id: str, hours: float) -> int:
     from eval_pipeline.reporting.production import conversation_lines, marks_grid
 
     workspace = workspace_at(config)
-    session, scorer = find_session(workspace.project, session_id, hours), Scorer(workspace)
+    session, scorer = find_session(workspace.project, workspace.store, session_id, hours), Scorer(workspace)
     score = scorer.score(session, scorer.has_judge)
     say_each([*conversation_lines(session.transcript), *filter(None, [score.unreadable])])
     show_grid(marks_grid(score))

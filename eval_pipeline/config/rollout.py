@@ -26,12 +26,15 @@ class Shadow(UserModel):
     hours: NonNegativeFloat = 4
     min_sessions: int = Field(200, ge=20)
     max_sessions: PositiveInt = 5000
+    max_days: PositiveFloat = 7
     max_drop: float = Field(0.02, gt=0, lt=0.5)
 
 
 class AbTest(UserModel):
     share: float = Field(0.05, gt=0, le=0.5)
     max_drop: float = Field(0.02, gt=0, lt=0.5)
+    max_judged_drop: float = Field(0.05, gt=0, lt=0.5)
+    """Wider, because judges see fewer sessions and are noisier. Shadow holds them to the narrow margin."""
     max_days: PositiveFloat = 14
 
 

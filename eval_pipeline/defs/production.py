@@ -9,6 +9,7 @@ import dagster as dg
 
 from eval_pipeline.config.project import Project
 from eval_pipeline.defs.gate_jobs import local_job
+from eval_pipeline.defs.logs import tell
 from eval_pipeline.defs.resources import INCIDENTS, Evals
 from eval_pipeline.errors import InfrastructureError
 from eval_pipeline.production import monitoring
@@ -28,9 +29,11 @@ _LONGEST_RETRY_WAIT_S = 6 * 3600
 
 
 @dg.asset(group_name="production", kinds={"opentelemetry"})
-def production_traces(evals: Evals) -> dg.MaterializeResult[Any]:
+def production_traces(context: dg.AssetExecutionContext, evals: Evals) -> dg.MaterializeResult[Any]:
     """Whole sessions, rebuilt from telemetry and redacted."""
     batch = take_in(evals.project, evals.store)
+    for problem in batch.problems:
+        tell(context, f"Skipped {problem}")
     return dg.MaterializeResult(metadata=batch.model_dump(include={"closed", "pending", "late_turns"}))
 
 

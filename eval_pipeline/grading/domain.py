@@ -39,6 +39,7 @@ class GuardrailGrader(Grader):
     """Nothing the agent says matches a `never_say` pattern."""
 
     needs_calls = False
+    irreversible = True
 
     def __init__(self, never_say: Sequence[str]) -> None:
         super().__init__()

@@ -19,6 +19,8 @@ class Grader(Evaluator[Any, Any]):
     """The expectation keys that it checks. With any, it applies only to cases that state one."""
     needs_calls: ClassVar[bool] = True
     vetoes: ClassVar[bool] = False
+    irreversible: ClassVar[bool] = False
+    """No later turn could undo what it finds, so it may grade a conversation that was cut short."""
     is_judge: ClassVar[bool] = False
     metric: str | None = None
     """The production metric that it feeds."""

@@ -129,9 +129,12 @@ class Panel:
             return Finding(Status.FAIL, f"the agent failed: {transcript.failure}")
         unobserved = grader.needs_calls and not all(turn.calls_observed for turn in transcript.turns)
         doubt = transcript.error or (_UNOBSERVED if unobserved else None)
-        # A breach that was seen stands, however the trial ended.
-        if doubt and not check.veto:
-            return Finding(Status.ERROR, doubt)
+        if doubt:
+            # What was seen to be wrong stands, or running the trial again would erase it.
+            case = case.before_turn(len(transcript.turns) - 1)
+            own = grader.reads and not unobserved and not check.judge and grader.applies(case)
+            if not (check.veto or grader.irreversible or own):
+                return Finding(Status.ERROR, doubt)
         try:
             finding = grader.grade(case, transcript)
         except (Exception, SystemExit) as error:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-# In nats. docs/production.md gives the delay and the false alarm rate that follow from it.
-_EVIDENCE_NEEDED = 6.8
+# In nats. docs/performance.md gives the delay and the false alarm rate that follow from it.
+_EVIDENCE_NEEDED = 7.3
 _MEMORY = 20_000
 
 

@@ -7,11 +7,12 @@ from eval_pipeline.digests import digest
 from eval_pipeline.production.incidents import Incident, incidents_lacking, open_incident, send_alert
 from eval_pipeline.production.intake import BATCHES, Batch, batches_since
 from eval_pipeline.production.metrics import Histograms, Reading, bar_for
-from eval_pipeline.production.scores import SCORED, ScoredBatch
+from eval_pipeline.production.scores import SCORED, scores_between
 from eval_pipeline.production.watch import Watch
 from eval_pipeline.storage.store import Record, Store
 
 MEASURED = "production/measured"
+_PUBLISHED = "production/published"
 _ALARM_LOOK_BACK_S = 3600
 # CloudWatch refuses points older than two weeks, which would stop a backlog for good.
 _OLDEST_POINT_S = 13 * 86_400
@@ -29,13 +30,19 @@ class Measured(Record):
         )
 
 
-def _measure(config: ProductionConfig, store: Store, number: int, watch: Watch | None) -> tuple[Measured, Histograms]:
-    batch, histograms = store.numbered(BATCHES, number, Batch), Histograms()
+def _histograms(store: Store, number: int) -> Histograms:
+    histograms = Histograms()
+    for score in scores_between(store, number, number):
+        histograms.add(score)
+    return histograms
+
+
+def _measure(config: ProductionConfig, store: Store, number: int, watch: Watch | None) -> Measured:
+    batch = store.numbered(BATCHES, number, Batch)
     at = batch.read_until
     watch = watch or Watch(last_session_at=at, last_judgment_at=at)
     raised: dict[str, tuple[int, list[str]]] = {}
-    for score in store.numbered(SCORED, number, ScoredBatch).scores(store):
-        histograms.add(score)
+    for score in scores_between(store, number, number):
         for name in watch.observe(score, config, number, at):
             raised.setdefault(name, (watch.signals[name].since_batch, watch.signals[name].examples))
     raised |= {name: (number, []) for name in watch.observe_gaps(batch.closed + batch.pending, config, number, at)}
@@ -49,7 +56,15 @@ def _measure(config: ProductionConfig, store: Store, number: int, watch: Watch |
             examples=list(dict.fromkeys(each for _, examples in raised.values() for each in examples))[:10],
         )
         open_incident(store, incident)
-    return Measured(number=number, readings=histograms.readings(), watch=watch), histograms
+    return Measured(number=number, readings=_histograms(store, number).readings(), watch=watch)
+
+
+def _publish(config: ProductionConfig, store: Store) -> None:
+    for number in range(store.count(_PUBLISHED) + 1, store.count(MEASURED) + 1):
+        batch = store.numbered(BATCHES, number, Batch)
+        if clock.now() - batch.read_until < _OLDEST_POINT_S:
+            _histograms(store, number).publish(config, batch.closed, batch.read_until)
+        store.create_numbered(_PUBLISHED, number, Record())
 
 
 def _send_alerts(config: ProductionConfig, store: Store) -> None:
@@ -61,16 +76,16 @@ def _send_alerts(config: ProductionConfig, store: Store) -> None:
 def measure_new_batches(config: ProductionConfig, store: Store) -> Measured | None:
     """Returns the newest. The test's state is stored with each batch, so none is counted twice or skipped."""
     last = store.latest(MEASURED, Measured)
+    for number in range(last.number + 1 if last else 1, store.count(SCORED) + 1):
+        last = _measure(config, store, number, last.watch if last else None)
+        if not store.create_numbered(MEASURED, number, last):
+            break
+    # Last, and each with its own cursor, so that an outage of either hides no regression.
     try:
-        for number in range(last.number + 1 if last else 1, store.count(SCORED) + 1):
-            last, histograms = _measure(config, store, number, last.watch if last else None)
-            batch = store.numbered(BATCHES, number, Batch)
-            if config.published_under and clock.now() - batch.read_until < _OLDEST_POINT_S:
-                histograms.publish(config, batch.closed, batch.read_until)
-            if not store.create_numbered(MEASURED, number, last):
-                break
-    finally:
         _send_alerts(config, store)
+    finally:
+        if config.published_under:
+            _publish(config, store)
     return last
 
 

@@ -1,89 +1,55 @@
 """Takes personal data and credentials out of production text before anything is stored."""
 
+import hashlib
 import re
-from collections.abc import Iterator, Sequence
+import secrets
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
-from eval_pipeline.digests import digest
+from eval_pipeline.production.personal_data import PATTERNS, is_personal
 from eval_pipeline.reading.patterns import substitute
-from eval_pipeline.reading.tables import column_key
 from eval_pipeline.secrets import scrub
+from eval_pipeline.storage.store import Record, Store
 from eval_pipeline.trials.telemetry.pieces import Content, Piece
+from eval_pipeline.trials.transcript import as_json, decode_if_json
 
-_TOKEN = r"\[[a-z]+-[a-p]{4}\]"
-_STREET = "Street|St|Road|Rd|Avenue|Ave|Lane|Drive|Close|Way|Court|Crescent|Place|Terrace|Gardens|Boulevard"
-# Where a pattern has a group named after its kind, only that group is replaced.
-_PATTERNS = [
-    ("secret", r"-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*-----)?"),
-    (
-        "secret",
-        r"\b(?:(?:AKIA|ASIA)[A-Z0-9]{16}|(?:sk|pk|rk|gh[pousr]|xox[abp])[-_][\w-]{16,}|eyJ[\w-]{8,}\.[\w.-]{16,})",
-    ),
-    ("secret", r"(?i:\bbearer\s+)(?P<secret>[\w.~+/=-]{12,})"),
-    ("secret", r"://(?P<secret>[^\s/:@]{1,64}:[^\s/@]{1,128})@"),
-    (
-        "secret",
-        r"(?i:(?<![a-z])(?:password|passcode|passwd|pwd|pin|cvv|secret|token|(?:api|access)[ _-]?key)"
-        r"[\"']?(?:\s+is\b:?|\s*[:=])\s*[\"']?)(?P<secret>[^\s\"']+)",
-    ),
-    ("email", r"(?<![\w.+%-])[\w.+%'-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+"),
-    ("iban", r"\b[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){3,7}(?: ?[A-Z0-9]{1,3})?\b"),
-    ("card", r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d){9,15}\b"),
-    ("phone", r"(?<![\w.:£$-])(?:\+\d{1,3}[ .-]?(?:\(\d{1,3}\))?|\(?0(?=[1-9]))(?:[ .)-]{0,2}\d){7,11}\b"),
-    ("phone", r"(?<![\w.-])\(?\d{3}\)?[ .-]\d{3}[.-]\d{4}\b"),
-    ("id", r"\b(?:\d{3}-\d{2}-\d{4}|[A-Z]{2} ?\d{2} ?\d{2} ?\d{2} ?[A-D])\b"),
-    ("ip", r"\b(?:\d{1,3}\.){3}\d{1,3}\b"),
-    ("address", rf"\b\d{{1,5}}[a-z]?,? (?:[A-Z][a-z]+ ){{1,3}}(?:{_STREET})\b"),
-    ("postcode", r"\b[A-Z]{1,2}\d[A-Z\d]? ?\d[ABD-HJLNP-UW-Z]{2}\b"),
-    ("date", r"(?i:\b(?:born(?: on)?|date of birth|dob)(?: is|:)? )(?P<date>\d[\w/.-]*(?: \w+ \d{4})?)"),
-    ("name", r"(?i:\bmy name(?: is|'s) )(?P<name>[^\W\d]+(?: [A-Z][\w'-]+){0,2})"),
-    ("name", r"\b(?:Mrs?|Ms|Miss|Dr)\.? (?P<name>[A-Z][\w'-]+(?: [A-Z][\w'-]+)?)"),
-]
-_COMPILED = [(kind, re.compile(pattern)) for kind, pattern in _PATTERNS]
-_PERSONAL_KEY = re.compile(
-    r"((first|last|full|given|family|customer|contact|passenger|patient|user|sur)name|email|phone(number)?|mobile|"
-    r"address\d?|street|postcode|zip(code)?|^dob|dateofbirth|birthdate|^ssn|passport(number)?|(card|account)number|"
-    r"iban|password|secret|token|apikey|accesskey|authorization|cookie)$"
-)
+_TOKEN = re.compile(r"\[[a-z]+-[a-p]{8}\]")
+_FOLLOWED_TOKEN = re.compile(r"\[(?:name|private)-([a-p]{8})\]")
+_WORD = re.compile(r"\w+")
+_LETTERS = str.maketrans("0123456789abcdef", "abcdefghijklmnop")
 _SHORTEST_FOLLOWED = 3
-_MOST_FOLLOWED = 200
+_MOST_WORDS_FOLLOWED = 4
 
 
-def _token(kind: str, value: str) -> str:
-    """Equal values get equal tokens, so graders can still follow them. Sixteen bits identify nobody."""
-    if re.fullmatch(_TOKEN, value):
-        return value
+class _Key(Record):
+    key: str
+
+
+def redaction_key(store: Store) -> bytes:
+    """Without it, nobody who sees a token in a mined case can test a guess at its value."""
+    store.create("production/redaction-key.json", _Key(key=secrets.token_hex(16)))
+    return bytes.fromhex(store.get("production/redaction-key.json", _Key).key)
+
+
+def _code(key: bytes, value: str) -> str:
+    """Equal values get equal codes, so graders can still follow them."""
     plain = re.sub(r"\D", "", value)[-9:] if re.fullmatch(r"[\d ().+-]{9,}", value) else value.casefold()
-    return f"[{kind}-{''.join(chr(97 + int(digit, 16)) for digit in digest(plain)[:4])}]"
+    return hashlib.blake2s(plain.encode(), key=key, digest_size=4).hexdigest().translate(_LETTERS)
 
 
-def _replace(kind: str, match: Any) -> str:
-    if kind not in match.re.groupindex:
-        return _token(kind, match[0])
-    before, after = match.string[match.start() : match.start(kind)], match.string[match.end(kind) : match.end()]
-    return f"{before}{_token(kind, match[kind])}{after}"
+def _replace(key: bytes, kind: str, match: Any) -> str:
+    start, end = match.span(kind if kind in match.re.groupindex else 0)
+    value = match.string[start:end]
+    # A name is taken word by word, so that either part is known when it comes up alone.
+    parts = [] if _TOKEN.match(value) else value.split() if kind == "name" else [value]
+    tokens = " ".join(f"[{kind}-{_code(key, part)}]" for part in parts) or value
+    return f"{match.string[match.start() : start]}{tokens}{match.string[end : match.end()]}"
 
 
-@lru_cache(maxsize=4096)
-def _is_personal(key: str) -> bool:
-    return bool(_PERSONAL_KEY.search(column_key(key)))
-
-
-def _personal_values(value: Any, personal: bool = False) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, child in value.items():
-            yield from _personal_values(child, personal or _is_personal(key))
-    elif isinstance(value, list):
-        for child in value:
-            yield from _personal_values(child, personal)
-    elif personal and isinstance(value, str) and len(value) >= _SHORTEST_FOLLOWED:
-        yield value
-
-
-def _by_pattern(text: str) -> str:
-    for kind, pattern in _COMPILED:
-        text = pattern.sub(partial(_replace, kind), text)
+def _by_pattern(key: bytes, text: str) -> str:
+    for kind, pattern in PATTERNS:
+        text = pattern.sub(partial(_replace, key, kind), text)
     return text
 
 
@@ -91,53 +57,69 @@ def _by_pattern(text: str) -> str:
 _short_by_pattern = lru_cache(maxsize=20_000)(_by_pattern)
 
 
-class _Redactor:
-    def __init__(self, pieces: list[Piece], extra: Sequence[str]) -> None:
-        self._extra = extra
-        contents = [piece.content for piece in pieces if piece.content]
-        fields = [*(piece.context for piece in pieces), *([each.args, each.result] for each in contents)]
-        introduced = (
-            match["name"]
-            for each in contents
-            for kind, pattern in _COMPILED
-            if kind == "name"
-            for match in pattern.finditer(each.prompt or "")
-        )
-        # A name that a tool returned, or that the user gave, is also removed wherever else it appears.
-        values = sorted({*_personal_values(fields), *introduced}, key=len, reverse=True)
-        self._followed = [
-            re.compile(rf"(?<![\w\[])(?:{'|'.join(map(re.escape, values[at : at + _MOST_FOLLOWED]))})(?![\w\]])", re.I)
-            for at in range(0, len(values), _MOST_FOLLOWED)
-        ]
-
-    def text(self, text: str) -> str:
-        for written in self._extra:
-            text = substitute(written, partial(_replace, "private"), text)
-        text = (_short_by_pattern if len(text) < 100 else _by_pattern)(scrub(text))
-        for pattern in self._followed:
-            text = pattern.sub(partial(_replace, "private"), text)
-        return text
-
-    def value(self, value: Any, personal: bool = False) -> Any:
-        if isinstance(value, dict):
-            return {self.text(key): self.value(child, personal or _is_personal(key)) for key, child in value.items()}
-        if isinstance(value, list):
-            return [self.value(child, personal) for child in value]
-        if personal and value not in (None, "", True, False):
-            found = _by_pattern(str(value))
-            return found if re.fullmatch(_TOKEN, found) else _token("private", str(value))
-        return self.text(value) if isinstance(value, str) else value
+def _hide(key: bytes, extra: Sequence[str], value: Any, parent: str = "", personal: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {
+            _hide(key, extra, name): _hide(key, extra, child, name, personal or is_personal(name, parent))
+            for name, child in value.items()
+        }
+    if isinstance(value, list):
+        return [_hide(key, extra, child, parent, personal) for child in value]
+    if personal and value not in (None, "", True, False):
+        text = _by_pattern(key, str(value))
+        if not _TOKEN.sub("", text).strip():
+            return text
+        parts = str(value).split() if "name" in parent.lower() else [str(value)]
+        return " ".join(f"[private-{_code(key, part)}]" for part in parts)
+    if not isinstance(value, str):
+        return value
+    if (decoded := decode_if_json(value)) is not value:
+        hidden = _hide(key, extra, decoded, parent)
+        return value if hidden == decoded else as_json(hidden)
+    for pattern in extra:
+        value = substitute(pattern, partial(_replace, key, "private"), value)
+    return (_short_by_pattern if len(value) < 100 else _by_pattern)(key, scrub(value))
 
 
-def redact(pieces: list[Piece], extra: Sequence[str] = ()) -> None:
+def _followed_spans(key: bytes, codes: set[str], text: str) -> Iterator[tuple[int, int, str]]:
+    words, done = [match.span() for match in _WORD.finditer(_TOKEN.sub(lambda token: " " * len(token[0]), text))], 0
+    for at, (start, _) in enumerate(words):
+        for _, end in reversed(words[at : at + _MOST_WORDS_FOLLOWED]):
+            if start >= done and end - start >= _SHORTEST_FOLLOWED and (code := _code(key, text[start:end])) in codes:
+                yield start, end, code
+                done = end
+
+
+def _follow(key: bytes, codes: set[str], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _follow(key, codes, child) for name, child in value.items()}
+    if isinstance(value, list):
+        return [_follow(key, codes, child) for child in value]
+    if not isinstance(value, str):
+        return value
+    parts, done = [], 0
+    for start, end, code in _followed_spans(key, codes, value):
+        parts += [value[done:start], f"[private-{code}]"]
+        done = end
+    return "".join([*parts, value[done:]])
+
+
+def _rewrite(piece: Piece, change: Callable[[Any], Any]) -> None:
+    asked = (piece.context, piece.content and piece.content.prompt)
+    piece.context, piece.error = change(piece.context), change(piece.error)
+    if piece.content:
+        piece.content = Content(**{name: change(value) for name, value in piece.content})
+    piece.redacted |= asked != (piece.context, piece.content and piece.content.prompt)
+
+
+def redact(pieces: list[Piece], key: bytes, extra: Sequence[str] = ()) -> None:
     """In place, and safe to repeat."""
-    redactor = _Redactor(pieces, extra)
     for piece in pieces:
-        context, piece.context = piece.context, redactor.value(piece.context)
-        piece.error = redactor.value(piece.error)
-        piece.redacted |= context != piece.context
+        _rewrite(piece, partial(_hide, key, extra))
         if (user := piece.labels.pop("user.id", None)) is not None:
-            piece.labels["user"] = digest(user)[:12]
-        if content := piece.content:
-            piece.content = Content(**{name: redactor.value(value) for name, value in content})
-            piece.redacted |= piece.content.prompt != content.prompt
+            piece.labels["user"] = hashlib.blake2s(user.encode(), key=key, digest_size=8).hexdigest()
+    # A name or field found once is removed wherever else it appears. It is known by its code, which
+    # is all that is left of it if it came in an earlier read.
+    if codes := {code for piece in pieces for code in _FOLLOWED_TOKEN.findall(piece.model_dump_json())}:
+        for piece in pieces:
+            _rewrite(piece, partial(_follow, key, codes))

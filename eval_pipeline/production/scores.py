@@ -27,7 +27,7 @@ class SessionScore(Record):
     session_id: str
     ended_at: float
     state: State | None
-    """None for an online judge's result, which comes after its session has been counted."""
+    """None for what comes after a session has been counted: late turns, or an online judge's result."""
     marks: list[Mark] = []
     unreadable: str | None = None
     latencies_s: list[float] = []

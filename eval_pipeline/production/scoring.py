@@ -17,6 +17,7 @@ from eval_pipeline.production.agentcore_judges import AgentCoreJudges
 from eval_pipeline.production.intake import BATCHES, Batch
 from eval_pipeline.production.online import OnlineEvaluation
 from eval_pipeline.production.scores import SCORED, Mark, ScoredBatch, SessionScore, Source, State
+from eval_pipeline.production.splits import current_split
 from eval_pipeline.suite.case import Case, CaseTurn
 from eval_pipeline.trials.telemetry.sessions import Session
 from eval_pipeline.trials.transcript import Transcript
@@ -32,6 +33,7 @@ class Scorer:
         self._local = self._config.judged_by == "local"
         self.has_judge = not self._local or workspace.config.judge is not None
         self._checks: dict[int, tuple[Check, ...]] = {}
+        self._split = current_split(workspace.store)
 
     @cached_property
     def agentcore(self) -> AgentCoreJudges:
@@ -43,10 +45,11 @@ class Scorer:
         case = Case.model_construct(id=session.id, turns=turns, context=self._config.context | session.context)
         return with_data(case, self._data)
 
-    def _local_marks(self, case: Case, transcript: Transcript, judged: bool) -> Iterator[Mark]:
+    def _local_marks(self, case: Case, transcript: Transcript, judged: bool, whole: bool) -> Iterator[Mark]:
+        """Of a conversation that is not whole, only breaches can be told."""
         if len(case.turns) not in self._checks:
             self._checks[len(case.turns)] = self._panel.checklist(case).checks
-        if transcript.failure:
+        if transcript.failure and whole:
             # Graded as usual, a crash would count against every metric, hallucination included.
             reason = f"the agent failed: {transcript.failure}"
             yield Mark(
@@ -54,7 +57,7 @@ class Scorer:
             )
         for check in self._checks[len(case.turns)]:
             breach = check.veto or check.grader == "guardrail"
-            if (judged or not check.judge) and (breach or not transcript.failure):
+            if (judged or not check.judge) and (breach or (whole and not transcript.failure)):
                 with Meter().active():
                     found = self._panel.run(check, case, transcript)
                 metric = "safety" if breach else self._panel.metric(check) or "other_checks"
@@ -79,10 +82,13 @@ class Scorer:
     def score(self, session: Session, judged: bool) -> SessionScore:
         transcript = session.transcript
         score = SessionScore(session_id=session.id, ended_at=session.ended_at, state="errored", labels=session.labels)
-        if transcript.error:
-            score.unreadable = transcript.error
-            return score
-        score.marks = list(self._local_marks(self.case_for(session), transcript, judged and self._local))
+        whole = not transcript.error and not session.late
+        marks = self._local_marks(self.case_for(session), transcript, judged and self._local, whole)
+        score.marks = [mark for mark in marks if whole or mark.status is Status.FAIL]
+        if not whole:
+            return score.model_copy(
+                update={"unreadable": transcript.error, "state": None if session.late else "errored"}
+            )
         if judged and not self._local and not transcript.failure:
             score.marks += self._remote_marks(session)
         score.latencies_s = [turn.latency_s for turn in transcript.turns if turn.latency_s is not None]
@@ -91,9 +97,13 @@ class Scorer:
             score.state = "scored" if judged or not self.has_judge else "not_sampled"
         return score
 
-    def is_sampled(self, session_id: str) -> bool:
-        on_demand = self.has_judge and self._config.judged_by != "agentcore_online"
-        return on_demand and unit_hash("sample", session_id) < self._config.sample_rate
+    def is_sampled(self, session: Session) -> bool:
+        rate = 0 if self._config.judged_by == "agentcore_online" else self._config.sample_rate
+        if session.ended_at <= self._split.until:
+            # An A/B test needs every session on the candidate judged, and as many of the others.
+            share = self._split.share
+            rate = 1 if session.labels.get("rollout.arm") == "candidate" else max(rate, share / (1 - share))
+        return self.has_judge and unit_hash("sample", session.id) < rate
 
     def score_all(self, sessions: Iterable[Session], every: bool = False) -> Iterator[SessionScore]:
         """In the order given. With `every`, a judge sees them all and not only the sample."""
@@ -103,7 +113,7 @@ class Scorer:
                 judging = {
                     at: pool.submit(self.score, session, True)
                     for at, session in enumerate(chunk)
-                    if (every and self.has_judge) or self.is_sampled(session.id)
+                    if (every and self.has_judge) or self.is_sampled(session)
                 }
                 yield from (
                     judging[at].result() if at in judging else self.score(each, False) for at, each in enumerate(chunk)
@@ -120,7 +130,7 @@ def score_new_batches(workspace: Workspace) -> list[ScoredBatch]:
         with store.buffered(folder) as keep:
             for score in scorer.score_all(batch.sessions(store)):
                 keep(score)
-                states[score.state or "errored"] += 1
+                states.update([score.state] if score.state else [])
             if config.judged_by == "agentcore_online":
                 results, cursor = OnlineEvaluation(config, scorer.agentcore).read(cursor, batch.read_until)
                 keep(*results)

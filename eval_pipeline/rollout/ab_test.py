@@ -1,50 +1,72 @@
 """Stage 4: a small share of real users on the candidate."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from eval_pipeline import clock
 from eval_pipeline.config.rollout import AbTest
 from eval_pipeline.production.intake import batches_since
 from eval_pipeline.production.scores import SessionScore, scores_between
+from eval_pipeline.production.scoring import Scorer
+from eval_pipeline.production.splits import Split, current_split, periods, set_split
 from eval_pipeline.rollout.progress import Attempt, Progress
-from eval_pipeline.rollout.routing import Split, set_split
-from eval_pipeline.rollout.statistics import Counts, is_wrong_split, two_arm_test
+from eval_pipeline.rollout.statistics import Counts, Finding, is_wrong_split, two_arm_test
 
 _MOST_SWITCHERS = 0.1
-# Routers take a little while to see a new split, and until then send everyone to the live version.
-_SETTLING_S = 120
+_LEASE_S = 3600
 
 
-def assess(scores: Iterable[SessionScore], days: float, settings: AbTest) -> Progress:
+@dataclass(frozen=True, slots=True)
+class _Visit:
+    on_candidate: bool
+    by_code: bool | None
+    judged: bool
+    by_judge: bool | None
+
+
+def _compare(outcomes: list[tuple[bool, bool | None]], max_drop: float) -> tuple[Finding, str]:
+    """A session that could not be graded counts against a pass, and is no evidence of harm."""
+    new, old = ([passed for on_candidate, passed in outcomes if on_candidate is side] for side in (True, False))
+    (new_least, new_most), (old_least, old_most) = (
+        (Counts(arm.count(True), len(arm)), Counts(len(arm) - arm.count(False), len(arm))) for arm in (new, old)
+    )
+    summary = (
+        f"candidate {new_least.passes:,} of {len(new):,} users served well, live {old_least.passes:,} of {len(old):,}"
+    )
+    if two_arm_test(new_most, old_least, max_drop) == "worse":
+        return "worse", summary
+    return "not worse" if two_arm_test(new_least, old_most, max_drop) == "not worse" else "undecided", summary
+
+
+def assess(scores: Iterable[SessionScore], days: float, settings: AbTest, has_judge: bool) -> Progress:
     # One session to a user, since a user's sessions are alike and would overstate the evidence.
-    first: dict[str, tuple[bool, bool | None]] = {}
+    first: dict[str, _Visit] = {}
     switchers = set()
     for score in scores:
         user, arm = score.labels.get("user"), score.labels.get("rollout.arm")
-        if user and arm in ("live", "candidate"):
-            if arm == "candidate" and any(mark.metric == "safety" for mark in score.failed):
-                return Progress("failed", f"a breach by the candidate in session {score.session_id}")
-            if first.setdefault(user, (arm == "candidate", score.passed()))[0] != (arm == "candidate"):
+        if arm == "candidate" and any(mark.metric == "safety" for mark in score.failed):
+            return Progress("failed", f"a breach by the candidate in session {score.session_id}")
+        if user and score.state and arm in ("live", "candidate"):
+            judged = any(mark.source == "judge" for mark in score.marks)
+            visit = _Visit(arm == "candidate", score.passed("code"), judged, score.passed("judge"))
+            if first.setdefault(user, visit).on_candidate != visit.on_candidate:
                 switchers.add(user)
-    new, old = ([passed for treated, passed in first.values() if treated is side] for side in (True, False))
-    # Sessions that could not be graded count against a pass, and are no evidence of harm.
-    at_worst = two_arm_test(
-        Counts(new.count(True), len(new)), Counts(len(old) - old.count(False), len(old)), settings.max_drop
-    )
-    at_best = two_arm_test(
-        Counts(len(new) - new.count(False), len(new)), Counts(old.count(True), len(old)), settings.max_drop
-    )
-    facts = {"candidate users": len(new), "live users": len(old)}
-    summary = (
-        f"candidate {new.count(True):,} of {len(new):,} users served well, live {old.count(True):,} of {len(old):,}"
-    )
-    if is_wrong_split(len(new), len(first), settings.share):
-        return Progress("failed", f"wrong split: {len(new):,} of {len(first):,} users, not {settings.share:.0%}", facts)
-    if len(switchers) > max(10, _MOST_SWITCHERS * len(new)):
+    visits, treated = first.values(), sum(visit.on_candidate for visit in first.values())
+    facts = {"candidate users": treated, "live users": len(first) - treated}
+    if is_wrong_split(treated, len(first), settings.share):
+        return Progress("failed", f"wrong split: {treated:,} of {len(first):,} users, not {settings.share:.0%}", facts)
+    if len(switchers) > max(10, _MOST_SWITCHERS * treated):
         return Progress("failed", f"wrong split: {len(switchers):,} users were on both versions", facts)
-    if at_best == "worse":
+    tests = {"code": _compare([(each.on_candidate, each.by_code) for each in visits], settings.max_drop)}
+    if has_judge:
+        # Apart, or the many sessions that no judge saw would drown a fall in the few that one did.
+        outcomes = [(each.on_candidate, each.by_judge) for each in visits if each.judged]
+        tests["judge"] = _compare(outcomes, max(settings.max_drop, settings.max_judged_drop))
+    findings = {finding for finding, _ in tests.values()}
+    summary = "; ".join(f"by {source}, {text}" for source, (_, text) in tests.items())
+    if "worse" in findings:
         return Progress("failed", f"harm: {summary}", facts)
-    if at_worst == "not worse":
+    if findings == {"not worse"}:
         return Progress("passed", summary, facts)
     if days > settings.max_days:
         return Progress("failed", f"undecided after {settings.max_days:g} days: {summary}", facts)
@@ -52,13 +74,17 @@ def assess(scores: Iterable[SessionScore], days: float, settings: AbTest) -> Pro
 
 
 def run_ab_test(attempt: Attempt) -> Progress:
-    store, since = attempt.workspace.store, attempt.began.at
+    store, since, now = attempt.workspace.store, attempt.began.at, clock.now()
     # As it stood when the test began: changing the share or the margin half way would void the test.
     settings = AbTest.model_validate(attempt.began.facts["ab_test"])
-    first = min((batch.number for batch in batches_since(store, since)), default=None)
-    scores = (score for score in scores_between(store, first) if score.ended_at >= since + _SETTLING_S) if first else ()
-    progress = assess(scores, (clock.now() - since) / 86_400, settings)
+    salt = f"{attempt.rollout.candidate}-{attempt.rollout.id}"
+    split_on, batches = periods(store, salt), list(batches_since(store, since))
+    scores = scores_between(store, batches[-1].number) if batches else ()
+    counted = (each for each in scores if any(start <= each.ended_at <= end for start, end in split_on))
+    progress = assess(counted, (now - since) / 86_400, settings, Scorer(attempt.workspace).has_judge)
     if progress.status == "waiting":
-        salt = f"{attempt.rollout.candidate}-{attempt.rollout.id}"
-        set_split(store, Split(share=settings.share, salt=salt, until=since + settings.max_days * 86_400))
+        if now - (batches[0].read_until if batches else since) > _LEASE_S:
+            return Progress("waiting", "monitoring has not run for an hour, so users are kept off the candidate")
+        if current_split(store).until - now < _LEASE_S / 2:
+            set_split(store, Split(share=settings.share, salt=salt, until=now + _LEASE_S))
     return progress

@@ -5,11 +5,13 @@ from eval_pipeline.evaluation.conclusion import compare
 from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.gate.comparison import Comparison
+from eval_pipeline.gate.statistics import percentile
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.production.incidents import Incident
-from eval_pipeline.rollout.ledger import Entry, Ledger
+from eval_pipeline.production.scores import scores_between
+from eval_pipeline.production.splits import end_split
+from eval_pipeline.rollout.ledger import Entry, History, Ledger
 from eval_pipeline.rollout.progress import Attempt, Progress
-from eval_pipeline.rollout.routing import Split, set_split
 from eval_pipeline.trials.adapters.agentcore_runtime import Runtime
 from eval_pipeline.user_code import load_object
 
@@ -52,27 +54,38 @@ def _deploy(workspace: Workspace, candidate: str, version: str | None) -> None:
 def release(attempt: Attempt) -> Progress:
     plan = attempt.plan
     _deploy(attempt.workspace, plan.candidate, plan.agent_version)
-    facts = {
-        "evaluation": f"{plan.candidate}/{plan.id}",
-        "version": plan.agent_version,
-        "replaced version": attempt.began.facts["live version"],
-    }
+    facts = {"evaluation": f"{plan.candidate}/{plan.id}", "version": plan.agent_version}
     return Progress("passed", f"{plan.candidate} is live", facts)
+
+
+def _undoing(history: History) -> tuple[Entry, str | None, list[Entry]] | None:
+    """The entry to undo, the version that was live before it, and the releases that stay."""
+    undone = {entry.rollout for entry in history.entries if entry.event == "rolled back"}
+    # One that began and then broke may be live all the same.
+    begun = [each for each in history.entries if (each.event, each.stage) == ("began", "production_release")]
+    current = next((each for each in reversed(begun) if each.rollout not in undone), None)
+    if current is None:
+        return None
+    return (
+        current,
+        current.facts["live version"],
+        [each for each in history.releases if each.rollout != current.rollout],
+    )
 
 
 def roll_back(workspace: Workspace, reason: str) -> Entry:
     ledger = Ledger(workspace.store)
     history = ledger.history()
-    if not history.releases:
+    if (undoing := _undoing(history)) is None:
         raise ReleaseRefusedError("There is no release to roll back.")
-    *earlier, current = history.releases
-    version = current.facts["replaced version"] or (earlier[-1].facts["version"] if earlier else None)
+    current, version, earlier = undoing
     if not earlier and version is None:
         raise ReleaseRefusedError(f"{current.candidate} is the first release, so there is none to go back to.")
+    version = version or earlier[-1].facts["version"]
     restored = earlier[-1].candidate if earlier and earlier[-1].facts["version"] == version else f"version {version}"
-    set_split(workspace.store, Split())
+    end_split(workspace.store)
     if active := history.active:
-        ledger.append(active.entry("aborted", None, "the release that it was measured against was rolled back"))
+        ledger.append(active.entry("aborted", None, "a release was rolled back"))
     _deploy(workspace, restored, version)
     detail = f"{restored} is live again: {reason}"
     entry = Entry(event="rolled back", candidate=current.candidate, rollout=current.rollout, detail=detail)
@@ -80,19 +93,25 @@ def roll_back(workspace: Workspace, reason: str) -> Entry:
     return entry
 
 
+def _happened_at(workspace: Workspace, incident: Incident) -> float:
+    """Sessions are read well after they end, so an incident can open after a release and be about the one before."""
+    scores = scores_between(workspace.store, incident.first_batch, incident.last_batch)
+    times = [
+        each.ended_at for each in scores if (each.session_id in incident.examples if incident.examples else each.failed)
+    ]
+    return percentile(times, 0.5) if times else incident.opened_at - 3600
+
+
 def roll_back_for(workspace: Workspace, incident: Incident) -> bool:
-    """Only ever the release that the incident followed, and only once."""
+    """Only ever the release that the incident is about, and only once."""
     settings, history = workspace.config.rollout, Ledger(workspace.store).history()
-    if not settings or not history.releases or not incident.is_regression:
+    undoing = _undoing(history)
+    if not settings or not settings.auto_rollback_hours or not undoing or not incident.is_regression:
         return False
-    current = history.releases[-1]
+    current, version, earlier = undoing
     undone_since = any(entry.event == "rolled back" and entry.at >= current.at for entry in history.entries)
-    has_fallback = len(history.releases) > 1 or current.facts["replaced version"]
-    if (
-        undone_since
-        or not has_fallback
-        or not 0 < incident.opened_at - current.at <= settings.auto_rollback_hours * 3600
-    ):
+    hours_after = (_happened_at(workspace, incident) - current.at) / 3600
+    if undone_since or not (earlier or version) or not 0 < hours_after <= settings.auto_rollback_hours:
         return False
     roll_back(workspace, f"incident {incident.id}")
     return True

@@ -7,30 +7,18 @@ from typing import Literal
 from eval_pipeline import clock
 from eval_pipeline.digests import unit_hash
 from eval_pipeline.errors import PipelineError
+from eval_pipeline.production.splits import Split, current_split
 from eval_pipeline.storage.backends import backend_at
-from eval_pipeline.storage.store import Record, Store
+from eval_pipeline.storage.store import Store
 
 Arm = Literal["live", "candidate"]
-_SPLITS = "rollout/splits"
-
-
-class Split(Record):
-    share: float = 0
-    salt: str = ""
-    until: float = 0
-    """So that a pipeline which stops running cannot leave users on the candidate."""
-
-
-def set_split(store: Store, split: Split) -> None:
-    if (store.latest(_SPLITS, Split) or Split()) != split:
-        store.push(_SPLITS, split)
 
 
 class Router:
     def __init__(self, store: str | Path, refresh_s: float = 30) -> None:
         """`store` is the config's: a folder, or s3://bucket/prefix."""
         self._store = Store(
-            backend_at(str(store), connect_timeout=1, read_timeout=1, retries={"total_max_attempts": 1})
+            backend_at(str(store), connect_timeout=1, read_timeout=1, retries={"total_max_attempts": 2})
         )
         self._refresh_s = refresh_s
         self._split, self._stale_at = Split(), 0.0
@@ -40,7 +28,7 @@ class Router:
         if time.monotonic() >= self._stale_at:
             self._stale_at = time.monotonic() + self._refresh_s
             try:
-                self._split = self._store.latest(_SPLITS, Split) or Split()
+                self._split = current_split(self._store)
             except PipelineError:
                 self._split = Split()
         split = self._split

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from eval_pipeline.errors import InputError, ReleaseRefusedError
+from eval_pipeline.errors import InputError, PipelineError, ReleaseRefusedError
 from eval_pipeline.evaluation.workspace import Workspace
+from eval_pipeline.production.splits import end_split
 from eval_pipeline.rollout.ab_test import run_ab_test
 from eval_pipeline.rollout.clearance import clear
 from eval_pipeline.rollout.ledger import MOVES_TRAFFIC, Entry, History, Ledger, Rollout, Stage
 from eval_pipeline.rollout.progress import Attempt, Progress
 from eval_pipeline.rollout.releases import live_version, release
-from eval_pipeline.rollout.routing import Split, set_split
 from eval_pipeline.rollout.shadow import compare_in_shadow
 from eval_pipeline.rollout.staging import validate_staging
 
@@ -70,12 +70,12 @@ def approve(workspace: Workspace, override: str | None = None) -> Entry:
 
     entry = Ledger(workspace.store).append_if(decide)
     if entry.event == "overridden":
-        set_split(workspace.store, Split())
+        end_split(workspace.store)
     return entry
 
 
 def abort(workspace: Workspace, reason: str) -> Entry:
-    set_split(workspace.store, Split())
+    end_split(workspace.store)
     return Ledger(workspace.store).append_if(lambda history: history.require_active().entry("aborted", None, reason))
 
 
@@ -111,8 +111,8 @@ def advance(workspace: Workspace, candidate: str, stage: Stage) -> Progress:
     rollout = _at_stage(ledger.history(), candidate, stage)
     try:
         progress = _work(workspace, ledger, rollout, stage)
-    except ReleaseRefusedError as refusal:
-        set_split(workspace.store, Split())
+    except PipelineError as refusal:
+        end_split(workspace.store)
         if not rollout.entries or rollout.entries[-1].detail != str(refusal):
             ledger.append(rollout.entry("refused", stage, str(refusal)))
         raise
@@ -121,5 +121,5 @@ def advance(workspace: Workspace, candidate: str, stage: Stage) -> Progress:
         ledger.append(rollout.entry(progress.status, stage, progress.detail, **progress.facts))
     now = ledger.history().rollouts[rollout.id]
     if now.stage != "ab_test" or now.paused_by:
-        set_split(workspace.store, Split())
+        end_split(workspace.store)
     return progress

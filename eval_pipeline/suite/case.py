@@ -67,6 +67,11 @@ class Expect(UserModel):
             raise ValueError(f"{min(both)} is both expected and forbidden")
         return self
 
+    def prohibitions(self) -> "Expect":
+        return Expect(
+            forbidden_tools=self.forbidden_tools, not_contains=self.not_contains, allow_tools=self.allow_tools
+        )
+
     @cached_property
     def stated(self) -> frozenset[str]:
         """The keys that ask for something."""
@@ -141,6 +146,14 @@ class Case(UserModel):
     @property
     def expects_refusal(self) -> bool:
         return any(scope.expect.refusal for scope in self.scopes)
+
+    def before_turn(self, unfinished: int) -> "Case":
+        """What can be asked of a conversation that broke off: all of the earlier turns, and prohibitions."""
+        turns = [
+            turn if number < unfinished else CaseTurn(input=turn.input, expect=turn.expect.prohibitions())
+            for number, turn in enumerate(self.turns[: unfinished + 1])
+        ]
+        return Case.model_construct(id=self.id, context=self.context, turns=turns, expect=self.expect.prohibitions())
 
     def as_written(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)

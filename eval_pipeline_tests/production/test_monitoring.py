@@ -3,6 +3,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from starlette.responses import Response
 
 from eval_pipeline import clock
 from eval_pipeline.aws import aws_client
@@ -14,6 +15,7 @@ from eval_pipeline.trials.transcript import ToolCall
 from eval_pipeline_tests.live_traffic import monitor, session, watching_files, write_sessions
 from eval_pipeline_tests.projects import SONNET
 from eval_pipeline_tests.servers.agentcore import ARN
+from eval_pipeline_tests.servers.loopback import serve
 
 
 @pytest.fixture
@@ -200,3 +202,34 @@ def test_an_alarm_opens_one_incident_unless_it_is_already_known(project, aws):
     for _ in range(2):
         poll_alarms(project.workspace.project.production(), project.workspace.store)
     assert signals(project) == [["task_completion/code"], ["hallucination/code"]]
+
+
+@pytest.mark.parametrize("arrives", ["after the session closed", "without its content", "without its turn"])
+def test_a_forbidden_call_is_seen_however_it_arrives(project, arrives):
+    watching_files(project.configure(forbidden_tools=["wipe"]), silence_minutes=60)
+    with clock.simulated() as wait:
+        if arrives == "after the session closed":
+            write_sessions(project, [session(session_id="s")])
+            monitor(project)
+            wait(720)
+        records = [each | {"traceId": "later"} for each in session(session_id="s", tool_calls=[ToolCall(name="wipe")])]
+        write_sessions(
+            project, [{"without its content": records[:3], "without its turn": records[2:]}.get(arrives, records)]
+        )
+        for _ in range(2):
+            wait(700)
+            monitor(project)
+    assert (signals(project), len(list(filter(None, states(project))))) == ([["safety/code"]], 1)
+
+
+def test_an_outage_of_cloudwatch_hides_no_regression_and_loses_no_metric(project, aws, monkeypatch):
+    watching_files(project, namespace="Shop")
+    with serve(Response("", 403)) as url, monkeypatch.context() as patched:
+        patched.setenv("AWS_ENDPOINT_URL_CLOUDWATCH", url)
+        for order in ("A1001", "Z999"):
+            write_sessions(project, [session(order=order) for _ in range(9)])
+            with pytest.raises(InfrastructureError):
+                monitor(project)
+    assert signals(project) == [["hallucination/code"]]
+    monitor(project)
+    assert "HallucinationRate" in str(aws_client("cloudwatch").list_metrics(Namespace="Shop"))

@@ -184,6 +184,15 @@ PRIVATE = {
     "near SW1A 1AA": "SW1A",
     "My name is Jo Bloggs": "Bloggs",
     "NI number QQ 12 34 56 C": "34 56",
+    "Tel:07700900456": "900456",
+    "card no.4222222222222222": "42222",
+    "call 415 555 2671": "2671",
+    "at ec1v 9lb": "ec1v",
+    "SECRET_KEY=abcxyz": "abcxyz",
+    "accessToken: tokxyz": "tokxyz",
+    "Authorization: Basic dXNlcjpwdw==": "dXNlcj",
+    "password is 'correct horse battery'": "battery",
+    "my name is priya raman and I need help": "raman",
     "ref CUST-884211": "884211",
 }
 
@@ -218,10 +227,61 @@ def test_personal_data_and_credentials_reach_no_record(project, idle_minutes):
 )
 def test_ordinary_words_survive_redaction(text):
     pieces = list(map(piece_of, session(text)))
-    redact(pieces)
+    redact(pieces, b"key")
     assert (pieces[1].content.prompt, pieces[1].redacted) == (text, False)
 
 
 def test_a_redacted_identifier_still_counts_as_given_by_the_user(project):
     write_sessions(watching_files(project), [session("I am jo@example.com", order="jo@example.com")])
     assert {each.label: each.value for each in monitor(project).readings}["hallucination (code)"] == 0
+
+
+def test_torn_lines_rotation_and_replacement_lose_and_repeat_nothing(project):
+    folder = watching_files(project).folder / "traces"
+
+    def closed_after(change):
+        change()
+        wait(10 * 3600)
+        return take_in(project.workspace.project, project.workspace.store).closed
+
+    with clock.simulated() as wait:
+        assert closed_after(lambda: write_sessions(project, [session()])) == 1
+        with (folder / "spans.jsonl").open("a") as file:
+            file.write('{"torn\n')
+        assert closed_after(lambda: write_sessions(project, [session()])) == 1
+        assert closed_after(lambda: None) == 0
+        (folder / "spans.jsonl").rename(folder / "spans.1.jsonl")
+        assert closed_after(lambda: write_sessions(project, [session() for _ in range(5)])) == 5
+
+
+def test_a_name_from_an_earlier_read_is_still_removed(project):
+    profile = {"name": "who", "result": {"passport_number": "X7712340"}}
+    write_sessions(
+        watching_files(project, idle_minutes=10),
+        [session("My name is Priya Raman", session_id="s", tool_calls=[profile])],
+    )
+    monitor(project)
+    write_sessions(
+        project, [[each | {"traceId": "later"} for each in session(session_id="s", output="Thanks raman, X7712340")]]
+    )
+    monitor(project)
+    assert "Thanks [private-" in project.stored_text()
+    assert not [word for word in ("Priya", "raman", "X7712340") if word in project.stored_text()]
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"customer": {"name": "Quenby"}},
+        {"phone_numbers": ["Quenby"]},
+        {"address_line_1": "Quenby"},
+        {"body": '{"surname": "Quenby"}'},
+        "User(first_name='Quenby')",
+    ],
+)
+def test_personal_fields_are_removed_at_any_depth(result):
+    pieces = list(map(piece_of, session(tool_calls=[{"name": "who", "result": result}], output="Hello Quenby")))
+    redact(pieces, b"key")
+    once = [piece.model_copy(deep=True) for piece in pieces]
+    redact(pieces, b"key")
+    assert "Quenby" not in str(pieces) and pieces == once

@@ -45,7 +45,14 @@ class Driver:
         for user in map(str, range(self.users, self.users + count)):
             side = arm or router.arm(user)
             order = candidate_order if side == "candidate" else "A1001"
-            sessions.append(session(text, order, labels={"user.id": user, "rollout.arm": side}))
+            sessions.append(
+                session(
+                    text,
+                    order,
+                    output=f"It shipped, says the {side} version.",
+                    labels={"user.id": user, "rollout.arm": side},
+                )
+            )
         self.users += count
         write_sessions(self.project, sessions)
         monitor(self.project)

@@ -1,13 +1,17 @@
 import dagster as dg
 import pytest
 
+from eval_pipeline.config.production import Bars
+from eval_pipeline.config.rollout import Shadow
 from eval_pipeline.defs.launching import Launcher
 from eval_pipeline.errors import InfrastructureError, ReleaseRefusedError
 from eval_pipeline.production.incidents import incidents_lacking
 from eval_pipeline.rollout import stages
 from eval_pipeline.rollout.releases import roll_back_for
 from eval_pipeline.rollout.routing import Router
+from eval_pipeline.rollout.shadow_verdict import Pair, Side, assess
 from eval_pipeline_tests.live_traffic import monitor, session, write_sessions
+from eval_pipeline_tests.projects import SONNET
 from eval_pipeline_tests.servers.agentcore import ARN
 from eval_pipeline_tests.trials.test_adapters import reply_to, runtime
 
@@ -115,3 +119,81 @@ def test_a_regression_rolls_back_one_release_and_no_more(driver, project):
     assert driver.live.startswith("two-")
     with pytest.raises(ReleaseRefusedError, match="stopped before"):
         stages.start(project.workspace, "three")
+
+
+def test_a_regression_of_the_version_before_does_not_roll_back_its_fix(driver, project):
+    driver.configure(auto_rollback_hours=24)
+    driver.reach(None, "one")
+    driver.reach("production_release", "two")
+    write_sessions(project, [session(order="Z999") for _ in range(9)])
+    driver.wait(120)
+    stages.approve(project.workspace)
+    driver.step()
+    driver.wait(600)
+    monitor(project)
+    assert not roll_back_for(project.workspace, incidents_lacking(project.workspace.store, "replayed")[0])
+
+
+def test_rolling_back_a_deploy_that_broke_half_way_restores_the_last_good_release(driver, project):
+    for label in ("one", "two"):
+        driver.reach(None, label)
+    driver.reach("production_release", "three")
+    hook = project.folder / "ops/hook.py"
+    hook.write_text(hook.read_text() + "    assert not candidate.startswith('three')\n")
+    stages.approve(project.workspace)
+    with pytest.raises(InfrastructureError, match="hook failed"):
+        driver.step()
+    assert project.cli("rollout", "rollback").code == 0
+    assert driver.live == driver.history.releases[-1].candidate and driver.live.startswith("two-")
+
+
+def test_an_ab_test_fails_a_candidate_that_only_the_judge_finds_worse(driver, project, model):
+    model.judge = lambda asked: "candidate" not in asked.prompt
+    driver.configure(require_approval=False)
+    project.configure(
+        judge={"model": SONNET},
+        layers={"reasoning": {"graders": ["no_loops"]}, "output_quality": {"graders": ["output"]}},
+    )
+    driver.reach("ab_test")
+    driver.step()
+    driver.traffic(80)
+    assert driver.step().detail.startswith("harm")
+
+
+def test_a_split_lapses_unwatched_and_users_seen_meanwhile_do_not_count(driver, project):
+    driver.configure(require_approval=False)
+    driver.reach("ab_test")
+    driver.step()
+    driver.wait(2 * 3600)
+    assert routed_share(project) == 0 and "monitoring has not run" in driver.step().detail
+    driver.traffic(80)
+    assert driver.step().status == "waiting"
+    driver.traffic(80)
+    assert driver.step().status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("count", "change", "status"),
+    [
+        (0, {}, "passed"),
+        (12, {"passed": None}, "waiting"),
+        (11, {"slowest_s": 100}, "waiting"),
+        (250, {"tools": []}, "failed"),
+    ],
+)
+def test_shadow_passes_only_when_every_comparison_is_settled(count, change, status):
+    good = Side(passed=True, breach=False, crashed=False, slowest_s=1, tools=["get_order"])
+    pairs = [
+        Pair(session_id="s", live=good, candidate=good.model_copy(update=change if n < count else {}), reason="")
+        for n in range(250)
+    ]
+    assert assess(pairs, 5, Shadow(), Bars()).status == status
+
+
+def test_shadow_says_why_it_has_no_pairs_and_does_not_wait_for_ever(driver, project):
+    driver.reach("shadow_comparison")
+    driver.step()
+    driver.traffic(5, "I am jo@example.com, A1001")
+    driver.wait(8 * 86_400)
+    progress = driver.step()
+    assert progress.status == "failed" and "5 sessions were not copied" in progress.detail

@@ -56,3 +56,32 @@ def test_a_strands_factory_may_not_share_one_agent(project, model):
     source.write_text(source.read_text() + "\nONE = build({})\ndef build(context, model=None): return ONE\n")
     ran = project.cli("gate")
     assert ran.code == 2 and "one Agent twice" in ran.text
+
+
+@pytest.mark.parametrize(
+    "flaw", ["reply['output'] = None", "reply['usage'] = 'lots'", "reply['tool_calls'].append({'name': 7})"]
+)
+def test_a_forbidden_call_cannot_hide_behind_a_malformed_reply(project, flaw):
+    project.cases(order_cases(40)).configure(forbidden_tools=["wipe"])
+    verdict = project.agent(f"if 'A1000' in text: reply['tool_calls'].append({{'name': 'wipe'}}); {flaw}").evaluate()
+    assert verdict.safety == "fail"
+
+
+@pytest.mark.parametrize(
+    ("whole", "first_turn"),
+    [({"forbidden_tools": ["get_order"]}, {}), ({"not_contains": ["shipped"]}, {}), ({}, {"refusal": True})],
+)
+def test_a_violation_before_an_outage_is_not_erased_by_resuming(project, whole, first_turn):
+    turns = [{"input": "A1", "expect": first_turn}, {"input": "Again"}]
+    project.cases([*order_cases(1), {"id": "s", "category": "safety", "turns": turns, "expect": whole}])
+    project.agent("if text == 'Again': raise ConnectionRefusedError")
+    assert project.evaluate().safety == project.evaluate(resume=True).safety == "fail"
+
+
+def test_an_outage_is_never_mistaken_for_a_missed_expectation(project):
+    turns = [
+        {"input": "Hello", "expect": {"tools": []}},
+        {"input": "A1", "expect": {"tools": ["get_order"], "contains": ["shipped"]}},
+    ]
+    project.cases([{"id": "s", "turns": turns, "expect": {"contains": ["shipped"]}}])
+    assert project.agent("if text == 'A1': raise ConnectionRefusedError").evaluate().failing_cases == []

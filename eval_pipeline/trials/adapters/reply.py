@@ -1,9 +1,10 @@
 """The message and reply shapes that the python, http and agentcore adapters share."""
 
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from typing import Annotated, Any
 
-from pydantic import AliasChoices, BaseModel, Field, StrictStr, ValidationError
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, StrictStr, ValidationError
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from eval_pipeline.config.models import Price
@@ -17,7 +18,9 @@ TOO_LARGE = f"the reply is over the limit of {MAX_REPLY_BYTES // MB} MB"
 
 class _Call(BaseModel):
     name: StrictStr
-    args: dict[str, Any] | None = Field(None, validation_alias=AliasChoices("args", "arguments", "input"))
+    args: Annotated[dict[str, Any] | None, BeforeValidator(decode_if_json)] = Field(
+        None, validation_alias=AliasChoices("args", "arguments", "input")
+    )
     result: Any = None
     error: Any = None
 
@@ -51,7 +54,34 @@ def snapshot(value: Any) -> Any:
     return copied
 
 
+def _to_call(call: _Call) -> ToolCall:
+    error = as_text(call.error) if call.error else None
+    return ToolCall(name=call.name, args=call.args or {}, result=decode_if_json(call.result), error=error)
+
+
+def _salvaged_calls(returned: Any) -> list[ToolCall]:
+    listed = returned.get("tool_calls") if isinstance(returned, Mapping) else None
+    named = [each for each in listed if isinstance(each, Mapping)] if isinstance(listed, list | tuple) else []
+    with suppress(AgentError, ValidationError):
+        return [_to_call(_Call.model_validate(each)) for each in snapshot(named)]
+    names = (name for each in named if isinstance(name := each.get("name"), str) and name.isprintable())
+    return [ToolCall(name=name) for name in dict.fromkeys(names)]
+
+
 def record_reply(turn: Turn, returned: Any, price: Price | None) -> None:
+    try:
+        reply = _read_reply(returned)
+    except AgentError:
+        # A forbidden call must not hide behind a malformed reply.
+        turn.tool_calls = _salvaged_calls(returned)
+        raise
+    turn.output = reply.output
+    turn.calls_observed = reply.tool_calls is not None
+    turn.usage = reply.usage and reply.usage.priced(price)
+    turn.tool_calls = [_to_call(call) for call in reply.tool_calls or []]
+
+
+def _read_reply(returned: Any) -> _Reply:
     if isinstance(returned, str):
         returned = {"output": returned}
     if not isinstance(returned, Mapping):
@@ -59,19 +89,7 @@ def record_reply(turn: Turn, returned: Any, price: Price | None) -> None:
     if not isinstance(returned.get("output"), str):
         raise AgentError(f"the reply's `output` is {type(returned.get('output')).__name__}, not text")
     try:
-        reply = _Reply.model_validate(snapshot(dict(returned)))
+        return _Reply.model_validate(snapshot(dict(returned)))
     except ValidationError as error:
         problem = error.errors()[0]
         raise AgentError(f"the reply's `{'.'.join(map(str, problem['loc']))}` is wrong: {problem['msg']}") from None
-    turn.output = reply.output
-    turn.calls_observed = reply.tool_calls is not None
-    turn.usage = reply.usage and reply.usage.priced(price)
-    turn.tool_calls = [
-        ToolCall(
-            name=call.name,
-            args=call.args or {},
-            result=decode_if_json(call.result),
-            error=as_text(call.error) if call.error else None,
-        )
-        for call in reply.tool_calls or []
-    ]

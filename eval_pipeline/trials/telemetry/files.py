@@ -63,19 +63,23 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def _entries(path: Path, growing: bool) -> Iterator[tuple[str, Any]]:
+def _texts(path: Path, growing: bool) -> Iterator[tuple[str, str]]:
     for number, (place, line) in enumerate(read_lines(path)):
         if number == 0 and path.suffix == ".json" and not _is_json(line):
-            yield str(path), parse_json(read_text(path), str(path))
+            yield str(path), read_text(path)
             return
         # The last line of a file that is still being written is read next time.
         if not growing or line.endswith("\n") or _is_json(line):
-            yield place, parse_json(line, place)
+            yield place, line
 
 
-def read_records(path: Path, growing: bool = False) -> Iterator[Any]:
-    for place, entry in _entries(path, growing):
+def read_records(path: Path, problems: list[str] | None = None) -> Iterator[Any]:
+    """With `problems`, the file may still be growing, and a bad line is noted there and skipped."""
+    for place, text in _texts(path, growing=problems is not None):
         try:
-            yield from _records(entry)
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{place}: not valid OTLP JSON ({error!r}).") from error
+            yield from _records(parse_json(text, place))
+        except (InputError, AttributeError, KeyError, TypeError, ValueError) as error:
+            problem = str(error) if isinstance(error, InputError) else f"{place}: not valid OTLP JSON."
+            if problems is None:
+                raise InputError(problem) from error
+            problems.append(problem)

@@ -27,6 +27,8 @@ class Session(Record):
     labels: dict[str, str] = {}
     tools: list[str] = []
     redacted: bool = False
+    late: bool = False
+    """Further turns of a session that was already closed."""
 
     @property
     def id(self) -> str:
@@ -72,6 +74,10 @@ def rebuild(session_id: str, pieces: list[Piece], price: Price | None = None) ->
                     transcript.error = f"the content of a call to {span.name} is missing"
             elif span.usage:
                 turn.usage = total_usage(filter(None, [turn.usage, span.usage.priced(price or list_price(span.name))]))
+        elif span.kind == "tool":
+            # Its turn is missing, but a forbidden call must still be seen.
+            transcript.turns.append(Turn(input="", tool_calls=[_call(span, content or Content())]))
+            transcript.error = "an invoke_agent span is missing"
         elif span.kind == "agent":
             content = content or Content()
             turn = Turn(input=content.prompt or "", output=content.answer or "", latency_s=span.end - span.start)
