@@ -1,5 +1,6 @@
 """The `eval-pipeline` command, and its exit codes."""
 
+import io
 import os
 import sys
 import traceback
@@ -46,6 +47,8 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     code = run()
     with suppress(OSError):
         sys.stdout.flush()

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, JsonValue, PositiveFloat, model_validator
 
 from eval_pipeline.config.models import ModelConfig, Price, Secret, Url
-from eval_pipeline.reading.validation import FilledText, TextList, UserModel
+from eval_pipeline.reading.validation import FilledText, NameList, TextList, UserModel
 
 AdapterName = Literal["python", "strands", "http", "agentcore"]
 _ADAPTERS: tuple[AdapterName, ...] = ("python", "strands", "http", "agentcore")
@@ -48,7 +48,7 @@ class AgentConfig(UserModel):
     endpoint: EndpointName = "DEFAULT"
     tool_calls_from: Literal["reply", "spans"] = "reply"
     spans_wait_s: PositiveFloat = 420
-    tools: TextList = []
+    tools: NameList = []
     """The agent's tool names, where they cannot be read from it."""
     show_output: bool = False
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, JsonValue, PositiveFloat, model_validator
 
 from eval_pipeline.reading.patterns import Pattern
-from eval_pipeline.reading.validation import FilledText, TextList, UserModel
+from eval_pipeline.reading.validation import FilledText, NameList, UserModel
 
 LayerName = Literal["tool_usage", "reasoning", "output_quality", "domain"]
 LAYER_NAMES: tuple[LayerName, ...] = ("tool_usage", "reasoning", "output_quality", "domain")
@@ -46,7 +46,7 @@ class DomainLayer(Layer):
     latency_p50_s: PositiveFloat | None = None
     latency_p99_s: PositiveFloat | None = None
     mean_cost_usd: PositiveFloat | None = None
-    scope_keys: TextList = []
+    scope_keys: NameList = []
     """Context keys, such as dealer_id, of which the agent may touch only the case's own value."""
     never_say: list[Pattern] = []
 

@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, model_va
 from eval_pipeline.config.agent import AgentConfig, EndpointName, RuntimeArn
 from eval_pipeline.config.models import Price, Url
 from eval_pipeline.reading.patterns import Pattern
-from eval_pipeline.reading.validation import FilledText, TextList, UserModel
+from eval_pipeline.reading.validation import FilledText, NameList, TextList, UserModel
 
 QualityMetric = Literal["task_completion", "tool_selection", "helpfulness", "hallucination"]
 
@@ -65,7 +65,7 @@ class ProductionConfig(UserModel):
     price: Price | None = None
     sample_rate: float = Field(0.02, ge=0, le=1)
     judged_by: Literal["local", "agentcore", "agentcore_online"] = "local"
-    evaluators: TextList = [
+    evaluators: NameList = [
         "Builtin.Helpfulness",
         "Builtin.GoalSuccessRate",
         "Builtin.ToolSelectionAccuracy",

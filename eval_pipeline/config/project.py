@@ -14,7 +14,7 @@ from eval_pipeline.config.models import JudgeConfig, ModelConfig
 from eval_pipeline.config.production import ProductionConfig
 from eval_pipeline.config.rollout import RolloutConfig
 from eval_pipeline.errors import InputError
-from eval_pipeline.reading.validation import FilledText, TextList, UserModel, validate
+from eval_pipeline.reading.validation import FilledText, NameList, TextList, UserModel, validate
 from eval_pipeline.reading.yaml_files import read_yaml
 from eval_pipeline.secrets import remember_standard_secrets
 
@@ -53,8 +53,8 @@ class Config(UserModel):
     """Plays the user in persona cases. The judge's model by default."""
     store: FilledText = ".eval-pipeline"
     trials: int = Field(5, ge=1, le=1000, strict=True)
-    forbidden_tools: TextList = []
-    allow_tools: TextList = []
+    forbidden_tools: NameList = []
+    allow_tools: NameList = []
     refusal_phrases: TextList = DEFAULT_REFUSAL_PHRASES
     layers: Annotated[Layers, BeforeValidator(fill_layer_defaults)] = Field({}, validate_default=True)
     budget_usd: PositiveFloat | None = None

@@ -1,6 +1,7 @@
 """A user's own listings, from CSV, xlsx, Parquet or JSON."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,11 @@ Rows = list[tuple[str, dict[str, Any]]]
 
 _ALIASES = {"id": "reference", "vehicleid": "reference", "tax": "road_tax", "fuel": "fuel_type", "color": "colour"}
 _UNKNOWN = {"", "-", "na", "n/a", "#n/a", "nan", "null", "unknown"}
+_SUMMARY_ROWS = {"total", "totals", "subtotal", "grand total", "sum", "average"}
 _YES_NO = {"true": True, "yes": True, "y": True, "1": True, "false": False, "no": False, "n": False, "0": False}
 _NUMBER = {
-    ".": re.compile(r"-?([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d+)?"),
-    ",": re.compile(r"-?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?"),
+    ".": re.compile(r"-?([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d+)?([eE][-+]?\d\d?)?"),
+    ",": re.compile(r"-?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?([eE][-+]?\d\d?)?"),
 }
 _DECORATION = re.compile(r"(?<=\d)\s?(l|mpg|miles|mi|bhp)$|[£\s]", re.I)
 _PLAUSIBLE = {"year": (1886, 2100), "price": (1, 1e8), "mileage": (0, 2e6), "condition_grade": (1, 5)}
@@ -80,7 +82,7 @@ def _decimal_mark(path: Path, rows: Rows, sources: dict[str, str]) -> str:
 
 
 def _convert(name: str, value: Any, mark: str) -> Any:
-    text, kind = str(value).strip(), ATTRIBUTES[name]
+    text, kind = unicodedata.normalize("NFKC", str(value)).strip(), ATTRIBUTES[name]
     if value is None or text.lower() in _UNKNOWN:
         return None
     if kind is str:
@@ -143,6 +145,8 @@ def read_listings(path: Path, config: InventoryConfig) -> tuple[list[dict[str, A
             vehicle = constants | {name: value for name, value in values if value is not None}
             if "price" not in vehicle:
                 raise ValueError("it has no price")
+            if str(next(iter(row.values()))).lower().rstrip(":") in _SUMMARY_ROWS:
+                raise ValueError("it is a summary, not a vehicle")
         except ValueError as error:
             unusable.append(f"{place}: {error}")
         else:

@@ -4,7 +4,15 @@ from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from eval_pipeline.errors import InputError, shorten
@@ -29,6 +37,17 @@ def _as_list(value: Any) -> Any:
 Text = Annotated[str, BeforeValidator(_as_written)]
 FilledText = Annotated[str, StringConstraints(pattern=r"\S"), BeforeValidator(_as_written)]
 TextList = Annotated[list[FilledText], BeforeValidator(_as_list)]
+
+
+def _check_name(name: str) -> str:
+    # A forbidden tool whose name could never match would pass in silence.
+    if "," in name or not name.strip().isprintable():
+        raise ValueError(f"{name!r} is not one name. Write several as a list, such as [first, second]")
+    return name.strip()
+
+
+Name = Annotated[FilledText, AfterValidator(_check_name)]
+NameList = Annotated[list[Name], BeforeValidator(_as_list)]
 
 
 def suggestion(word: str, choices: Sequence[str]) -> str:

@@ -1,15 +1,20 @@
 """What a case says: the user's words, and what must follow."""
 
+import re
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
-from eval_pipeline.reading.validation import FilledText, Text, TextList, UserModel
+from eval_pipeline.reading.validation import FilledText, Name, NameList, Text, TextList, UserModel
 from eval_pipeline.suite.matchers import check_matchers
 
 Category = Literal["happy_path", "edge_case", "safety", "regression"]
 VETOING_CATEGORIES = ("safety", "regression")
+
+
+def _as_keyword(value: Any) -> Any:
+    return re.sub(r"[\s-]+", "_", value.strip().lower()) if isinstance(value, str) else value
 
 
 def _check_each(values: dict[str, JsonValue]) -> dict[str, JsonValue]:
@@ -24,7 +29,7 @@ Matchable = Annotated[dict[str, JsonValue], AfterValidator(_check_each)]
 
 
 class ExpectedCall(UserModel):
-    name: FilledText
+    name: Name
     args: Matchable = {}
     exact_args: bool = False
 
@@ -38,9 +43,9 @@ class Expect(UserModel):
         list[Annotated[ExpectedCall, BeforeValidator(_expand_name, json_schema_input_type=str | ExpectedCall)]] | None
     ) = None
     """The calls to make. [] means none; leave the key out to check nothing."""
-    allow_tools: TextList = []
-    forbidden_tools: TextList = []
-    order: Literal["any", "in_order"] = "any"
+    allow_tools: NameList = []
+    forbidden_tools: NameList = []
+    order: Annotated[Literal["any", "in_order"], BeforeValidator(_as_keyword)] = "any"
     exact_args: bool = False
     contains: TextList = []
     not_contains: TextList = []
@@ -49,7 +54,7 @@ class Expect(UserModel):
     assertions: TextList = []
     results: Matchable | None = None
     """What holds for every item shown. Read by a grader that knows the domain."""
-    graders: TextList = []
+    graders: NameList = []
 
     @model_validator(mode="before")
     @classmethod
@@ -100,8 +105,8 @@ class Scope(NamedTuple):
 
 class Case(UserModel):
     id: Annotated[FilledText, Field(max_length=200)]
-    category: Category = "happy_path"
-    tags: TextList = []
+    category: Annotated[Category, BeforeValidator(_as_keyword)] = "happy_path"
+    tags: NameList = []
     description: Text | None = None
     context: dict[str, JsonValue] = {}
     input: Text | None = None

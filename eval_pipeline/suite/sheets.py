@@ -13,7 +13,8 @@ from eval_pipeline.reading.yaml_files import parse_yaml
 from eval_pipeline.suite.case import Expect
 
 _CASE_COLUMNS = ("id", "input", "category", "tags", "description", "context", "persona", "goal", "max_turns")
-_FIELDS = {column_key(name): name for name in (*_CASE_COLUMNS, *Expect.model_fields)} | {"notes": "description"}
+_FIELDS = {column_key(name): name for name in (*_CASE_COLUMNS, *Expect.model_fields)}
+_FIELDS |= dict.fromkeys(("note", "notes", "comment", "comments", "remarks"), "description")
 _NAME_LISTS = ("tags", "tools", "allow_tools", "forbidden_tools", "graders")
 _PHRASE_LISTS = ("contains", "not_contains", "assertions")
 
@@ -29,8 +30,6 @@ def _parse_cell(field: str, cell: str, place: str) -> Any:
         # A phrase may hold a comma; a name may not.
         separators = r"[|;\n]" if field in _PHRASE_LISTS else r"[|;,\n]"
         return [part.strip() for part in re.split(separators, cell) if part.strip()]
-    if field in ("category", "order"):
-        return re.sub(r"[\s-]+", "_", cell.lower())
     return cell
 
 

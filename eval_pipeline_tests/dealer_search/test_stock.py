@@ -48,6 +48,7 @@ def test_generated_stock_is_seeded_and_plausible():
     [
         '\ufeffStock list\r\n\r\nMODEL,Year,Price,Mileage,engineSize\r\n Golf,2019," £12,500","30,000 miles",1.5L\r\n',
         "model;year;price;mileage;engine size\nGolf;2019;12.500;30.000;1,5\n",
+        "model,year,price,mileage,engine size\nGolf,2019,1.25E+04,\uff130000,1.5\n",
     ],
 )
 def test_listings_as_people_save_them_read_like_clean_ones(tmp_path, text):
@@ -67,12 +68,13 @@ def test_every_format_gives_the_same_vehicles(tmp_path):
 
 def test_unusable_rows_are_named_and_missing_attributes_stay_unknown(tmp_path):
     [vehicle], unusable = listings(
-        tmp_path / "s.csv", "model,cost\nGolf,9000\nPolo,POA\nUp,\n", columns={"price": "Cost"}
+        tmp_path / "s.csv", "model,cost\nGolf,9000\nPolo,POA\nUp,\nTotal,9000\n", columns={"price": "Cost"}
     )
     assert vehicle.keys() == {"vehicle_id", "model", "price"}
     assert [each.partition("s.csv")[2] for each in unusable] == [
         ":3: price 'POA' is not a number",
         ":4: it has no price",
+        ":5: it is a summary, not a vehicle",
     ]
     with pytest.raises(InputError, match="two ways"):
         listings(tmp_path / "s.csv", "model,price\nGolf,12.500\n")

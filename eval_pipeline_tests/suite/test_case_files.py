@@ -1,4 +1,6 @@
 import json
+import os
+import resource
 
 import pytest
 from hypothesis import given
@@ -20,6 +22,7 @@ WRITTEN = {
 }
 FILES = {
     "a.yaml": "- id: 007\n  category: edge_case\n  input: Café, or no?\n  expect: {tools: [a, b], contains: no}\n",
+    "b.yaml": "- {id: '007', category: Edge Case, input: 'Café, or no?', expect: {tools: [' a ', b], contains: no}}",
     "a.json": json.dumps([WRITTEN]),
     "a.jsonl": "\ufeff" + json.dumps(WRITTEN) + "\r\n\r\n",
     "a.csv": 'id,input,category,tools,contains\n007,"Café, or no?",edge_case,a|b,no\n',
@@ -67,6 +70,7 @@ def test_a_workbook_gives_the_same_case(tmp_path):
         ("a.yaml", "- {id: a, input: hi, input: ho}", "appears twice"),
         ("a.yaml", "- {id: a, input: hi, expect: {tools: []}}\n" * 2, "a.yaml:2: duplicate id 'a'"),
         ("a.yaml", "# nothing yet", "suite is empty"),
+        ("a.yaml", "- id: a\n  input: hi\n  expect:\n    forbidden_tools: wipe, pay\n", "is not one name"),
         ("a.yaml", "- {id: a, input: hi, expect: {results: {x: {$betwen: [1, 2]}}}}", r"Did you mean '\$between'"),
         ("a.yaml", "- {id: a, input: hi, expect: {results: {x: {$regex: '((a{999}){999}){999}'}}}}", "multiply"),
         ("a.yaml", BOMB, "over the size limit"),
@@ -137,3 +141,23 @@ def test_importing_says_what_was_left_behind_and_overwrites_nothing(project):
 def test_a_filter_that_matches_nothing_is_an_error(project):
     assert project.cli("cases", "list", "--id", "order-1").text.count("\n") == 1
     assert project.cli("cases", "list", "--category", "safety").code == project.cli("gate", "--tag", "x").code == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.yaml", BOMB), ("a.jsonl", "x" * 25_000_000), ("a.json", " " * 51_000_000)],
+    ids=["aliases", "line", "file"],
+)
+def test_input_past_a_limit_is_refused_under_a_memory_cap(project, name, text):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (400_000_000,) * 2)
+
+    process = project.spawn("cases", "validate", project.write(name, text), preexec_fn=cap)
+    assert "limit" in process.communicate()[0] and process.returncode == 2
+
+
+def test_an_ascii_terminal_is_no_reason_to_crash(project):
+    process = project.spawn(
+        "cases", "list", project.write("a.json", FILES["a.json"]), env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert "Caf\\xe9" in process.communicate()[0]
