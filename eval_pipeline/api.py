@@ -39,7 +39,8 @@ def gate(
     tags: Sequence[str] = (),
 ) -> Verdict:
     """Evaluate the configured agent. A failing agent is a verdict; a bad config raises InputError."""
-    selection = {"ids": ids, "categories": categories, "tags": tags}
+    filters = {"ids": ids, "categories": categories, "tags": tags}
+    selection = {name: [values] if isinstance(values, str) else values for name, values in filters.items()}
     options = {"label": candidate, "variant": variant, "resume": resume, "early_stop": early_stop}
     return _decide(config, Request.model_validate(selection | options))
 

@@ -1,5 +1,14 @@
 """The failures that users see, each with its exit code."""
 
+import sysconfig
+import traceback
+from pathlib import Path
+
+from eval_pipeline.scrubbing import scrub
+
+INSTALLED = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), f"{Path(__file__).parent}/", "<")
+"""Where code that is not the user's own lives."""
+
 
 class PipelineError(Exception):
     """A failure explained by its message alone, so no traceback is shown."""
@@ -32,7 +41,15 @@ class AgentError(Exception):
 
 
 def shorten(text: str, width: int = 300) -> str:
+    # Half a key would not be recognised later.
+    text = scrub(text)
     return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
+def raised_at(error: BaseException) -> str:
+    """Where in the user's own code it happened, if anywhere."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(INSTALLED)]
+    return f" ({Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames else ""
 
 
 def describe(error: BaseException) -> str:

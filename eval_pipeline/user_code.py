@@ -2,16 +2,14 @@
 
 import importlib
 import sys
-import sysconfig
 import threading
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from eval_pipeline.errors import InputError, describe
+from eval_pipeline.errors import INSTALLED, InputError, describe, raised_at
 
-_INSTALLED = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), str(Path(__file__).parent))
 _lock = threading.RLock()
 _folder: str | None = None
 _loaded: dict[str, tuple[Path, bytes]] = {}
@@ -36,7 +34,7 @@ def _enter(folder: Path) -> None:
 def _track_modules_since(before: set[str]) -> None:
     for name in sys.modules.keys() - before:
         file = getattr(sys.modules[name], "__file__", None)
-        if file and file.endswith(".py") and not file.startswith(_INSTALLED) and Path(file).exists():
+        if file and file.endswith(".py") and not file.startswith(INSTALLED) and Path(file).exists():
             _loaded[name] = (Path(file), Path(file).read_bytes())
 
 
@@ -61,7 +59,7 @@ def load_object(reference: str, folder: Path) -> Any:
         try:
             return getattr(importlib.import_module(module_name), attribute)
         except (Exception, SystemExit) as error:
-            raise InputError(f"Cannot import {reference} from {folder}: {describe(error)}") from error
+            raise InputError(f"Cannot import {reference} from {folder}: {describe(error)}{raised_at(error)}") from error
         finally:
             sys.dont_write_bytecode = writes_bytecode
             _track_modules_since(before)

@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import signal
 import subprocess
 import sys
 import textwrap
@@ -130,6 +131,8 @@ class Sandbox:
 
     def spawn(self, *arguments, **options):
         piped = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        # A shell's background job ignores Ctrl-C, and its children would inherit that.
+        piped["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)
         return subprocess.Popen([*COMMAND, *arguments], cwd=self.folder, **piped | options)
 
     def evaluate(self, **asked):

@@ -77,6 +77,7 @@ def test_the_ui_job_and_the_schedule_register_the_candidate_themselves(project):
         ({"agent": {"http": "http://127.0.0.1:9", "headers": {"key": "plain"}}}, "where the secret is kept"),
         ({"layers": {"reasoning": {"graders": ["no_lops"]}}}, "Did you mean 'no_loops'"),
         ({"cases": "elsewhere"}, "no such file or folder"),
+        ({"layers": {"domain": {"scope_keys": ["shopId"]}}}, "would check nothing"),
     ],
 )
 def test_a_mistake_exits_2_with_one_message_and_leaves_no_old_pass(project, settings, message):

@@ -29,7 +29,12 @@ def validate(location: Location = None, config: ConfigPath = None) -> None:
     from eval_pipeline.reporting.console import say
     from eval_pipeline.suite.loading import load_cases
 
-    categories = Counter(case.category for case in load_cases(_suite_path(location, config)))
+    cases = load_cases(_suite_path(location, config))
+    if location is None and (naming := [case for case in cases if case.named_graders]):
+        panel = workspace_at(config).rig.panel
+        for case in naming:
+            panel.checklist(case)
+    categories = Counter(case.category for case in cases)
     say(f"{categories.total():,} valid: {', '.join(f'{count:,} {name}' for name, count in categories.items())}.")
 
 

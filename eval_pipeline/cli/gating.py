@@ -33,7 +33,7 @@ def _decide(config: Path | None, outputs: Outputs, **asked: Any) -> None:
 
         evaluation = launcher.evaluate(Request(**{name: value for name, value in asked.items() if value}))
     except KeyboardInterrupt:
-        raise PipelineError("Interrupted. Finished trials are stored: add --resume to go on from here.") from None
+        raise PipelineError("Interrupted. Finished trials are stored: repeat this command with --resume.") from None
     from eval_pipeline.evaluation.conclusion import REPORT
     from eval_pipeline.reporting import junit, markdown, terminal
     from eval_pipeline.rollout.releases import compare_with_release

@@ -49,6 +49,10 @@ def _read_once(config: Path | None) -> int:
     batch = store.numbered(SCORED, measured.number, ScoredBatch)
     counts = [*batch.states.items(), ("pending", batch.pending)]
     say(f"Sessions: {', '.join(f'{count:,} {state}' for state, count in counts)}.".replace("_", " "))
+    if batch.states.get("errored"):
+        first = next(score for score in batch.scores(store) if score.state == "errored")
+        why = first.unreadable or next(mark.reason for mark in first.marks if mark.status == "error")
+        say(f"The first to err was {first.session_id}: {why}.", "yellow")
     if measured.readings:
         show_grid(metrics_grid(measured, settings))
     if alarmed := [name for name, test in measured.watch.signals.items() if test.alarmed]:

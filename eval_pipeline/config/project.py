@@ -16,7 +16,7 @@ from eval_pipeline.config.rollout import RolloutConfig
 from eval_pipeline.errors import InputError
 from eval_pipeline.reading.validation import FilledText, NameList, TextList, UserModel, validate
 from eval_pipeline.reading.yaml_files import read_yaml
-from eval_pipeline.secrets import remember_standard_secrets
+from eval_pipeline.scrubbing import remember_standard_secrets
 
 CONFIG_VARIABLE = "EVAL_PIPELINE_CONFIG"
 DEFAULT_REFUSAL_PHRASES = [

@@ -46,6 +46,9 @@ def plan_asset(has_index: bool) -> dg.AssetsDefinition:
         else:
             evaluation = planner.for_agent(config, evals.suite, evals.data())
         evals.begin(context, evaluation, config.early_stop)
+        if config.resume:
+            stored = len(evaluation.evidence.grades)
+            tell(context, f"Going on with {evaluation.name}, which has {stored:,} trials stored.")
         digests = dg.MetadataValue.json(evaluation.plan.digests.model_dump())
         return dg.MaterializeResult(
             metadata={"evaluation": evaluation.name, "cases": len(evaluation.checklists), "digests": digests}

@@ -8,7 +8,7 @@ import dagster as dg
 
 from eval_pipeline.config.layers import LAYER_NAMES
 from eval_pipeline.defs.evaluation import layer_results
-from eval_pipeline.defs.resources import CANDIDATES, Evals
+from eval_pipeline.defs.resources import CANDIDATES, Evals, blocking_check
 from eval_pipeline.evaluation.conclusion import REPORT, conclude
 from eval_pipeline.gate.verdict import LayerResult, Verdict
 from eval_pipeline.reporting import figures, markdown
@@ -64,10 +64,7 @@ def gate_asset(enabled: list[str]) -> dg.AssetsDefinition:
         group_name="rollout",
         partitions_def=CANDIDATES,
         deps=[verdict],
-        check_specs=[
-            dg.AssetCheckSpec(name, asset="pass_k_gate", blocking=True, partitions_def=CANDIDATES)
-            for name in [*layers, "safety", "completeness"]
-        ],
+        check_specs=[blocking_check(name, "pass_k_gate") for name in [*layers, "safety", "completeness"]],
     )
     def pass_k_gate(context: dg.AssetExecutionContext, evals: Evals) -> Iterator[Any]:
         """Stage 1: every layer clears its threshold, nothing is vetoed, and the evidence is complete."""

@@ -16,6 +16,10 @@ from eval_pipeline.evaluation.stored import Evaluation
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
+# Without it, the UI lists a run under Runs but not on its job's own page.
+_CODE_LOCATION = {".dagster/repository": "__repository__@eval_pipeline.definitions"}
+
+
 def _explain(event: dg.DagsterEvent) -> BaseException:
     """Only an error's class name and text survive the trip from a worker."""
     error = last = getattr(event.event_specific_data, "error", None)
@@ -46,14 +50,14 @@ class Launcher:
 
         return build_definitions(self.workspace.project)
 
-    def _execute(self, job: str, partition: str | None, run_config: dict[str, Any], tags: dict[str, str]) -> Any:
+    def _execute(self, job: str, partition: str | None, run_config: dict[str, Any]) -> Any:
         if job != "release_gate" or self.workspace.config.execution.executor == "in_process":
             return self.definitions.resolve_job_def(job).execute_in_process(
-                run_config, self.instance, partition, raise_on_error=False, tags=tags
+                run_config, self.instance, partition, raise_on_error=False, tags=_CODE_LOCATION
             )
         arguments: Any = (str(self.workspace.project.path), job)
         remote = dg.build_reconstructable_job("eval_pipeline.defs.assembly", "job_named", arguments)
-        return dg.execute_job(remote, self.instance, run_config, tags | {"dagster/partition": partition})
+        return dg.execute_job(remote, self.instance, run_config, _CODE_LOCATION | {"dagster/partition": partition})
 
     def run(
         self,
@@ -61,11 +65,10 @@ class Launcher:
         partition: str | None = None,
         config: dict[str, dict[str, Any]] | None = None,
         may_block: Collection[str] = (),
-        tags: dict[str, str] | None = None,
     ) -> Any:
         """`may_block` names the steps whose failed checks are an answer, not a fault."""
         ops = {name: {"config": values} for name, values in (config or {}).items()}
-        result = self._execute(job, partition, {"ops": ops, **_QUIET}, tags or {})
+        result = self._execute(job, partition, {"ops": ops, **_QUIET})
         events = result.all_events
         for event in events:
             if _failed_a_check(event) and event.step_key not in may_block:

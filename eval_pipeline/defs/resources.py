@@ -1,5 +1,6 @@
 """The project, as the assets of one run see it."""
 
+import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,13 @@ from eval_pipeline.storage.store import Record, Store
 CANDIDATES = dg.DynamicPartitionsDefinition(name="eval_candidates")
 INCIDENTS = dg.DynamicPartitionsDefinition(name="eval_incidents")
 Context = dg.AssetExecutionContext | dg.OpExecutionContext
+
+
+def blocking_check(name: str, asset: str) -> dg.AssetCheckSpec:
+    """Partitioned, or all candidates would share one status. Dagster warns that this is a preview."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Specifying a partitions_def on an AssetCheckSpec")
+        return dg.AssetCheckSpec(name, asset=asset, blocking=True, partitions_def=CANDIDATES)
 
 
 def _s3() -> Any:

@@ -9,7 +9,7 @@ import dagster as dg
 from eval_pipeline.config.project import Project
 from eval_pipeline.defs.gate_jobs import local_job
 from eval_pipeline.defs.logs import tell
-from eval_pipeline.defs.resources import CANDIDATES, Evals
+from eval_pipeline.defs.resources import CANDIDATES, Evals, blocking_check
 from eval_pipeline.rollout.ledger import STAGES, Ledger, Stage
 from eval_pipeline.rollout.stages import advance, awaits_approval
 
@@ -34,7 +34,7 @@ def _stage_asset(previous: Stage, stage: Stage) -> dg.AssetsDefinition:
         partitions_def=CANDIDATES,
         deps=[previous],
         output_required=False,
-        check_specs=[dg.AssetCheckSpec("passed", asset=stage, blocking=True, partitions_def=CANDIDATES)],
+        check_specs=[blocking_check("passed", stage)],
     )
     def run_stage(context: dg.AssetExecutionContext, evals: Evals) -> Iterator[Any]:
         progress = advance(evals, context.partition_key, stage)

@@ -28,10 +28,11 @@ from eval_pipeline.trials.transcript import Transcript
 
 Recording = Iterable[tuple[str, Transcript]]
 _DIGEST_LENGTH = 10
+AGENT_FILES = "Unless `agent.sources` narrows it, every Python file beside a local agent's module counts as the agent"
 
 
 def candidate_name(label: str, agent_digest: str) -> str:
-    check_name(label, "candidate name")
+    check_name(label, "candidate label")
     suffix = f"-{agent_digest[:_DIGEST_LENGTH]}"
     return check_name(label.removesuffix(suffix) + suffix, "candidate name")
 
@@ -90,6 +91,9 @@ class Planner:
     def _begin(self, cases: Sequence[Case], transcripts: Iterable[Transcript] = (), **facts: Any) -> Evaluation:
         config = self._project.config
         checklists = [self._rig.panel.checklist(case) for case in cases]
+        for key in config.layers.domain.scope_keys if config.layers.domain and not facts["partial"] else ():
+            if not any(key in case.context for case in cases):
+                raise InputError(f"layers.domain.scope_keys: no case's context has {key!r}, so it would check nothing.")
         distinct = {checklist: at for at, checklist in enumerate(dict.fromkeys(checklists))}
         plan = Plan(
             candidate=self._candidate,
@@ -120,7 +124,7 @@ class Planner:
         if latest and (changed := changed_parts(latest.plan.digests, digests)):
             raise InputError(
                 f"Cannot resume {latest.name}: the {' and '.join(changed)} changed since it began. "
-                "Undo that, or run without --resume."
+                f"Undo that, or run without --resume.{f' {AGENT_FILES}.' if 'agent' in changed else ''}"
             )
         return latest and Evaluation(self._store, latest.plan, self._run)
 

@@ -3,11 +3,12 @@
 import inspect
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from strands_evals import evaluators
 
 from eval_pipeline.config.layers import GraderChoice, LayerName, Rules
+from eval_pipeline.config.production import QualityMetric
 from eval_pipeline.errors import InputError, describe
 from eval_pipeline.grading import domain, judges, output_quality, reasoning, tool_usage
 from eval_pipeline.grading.grader import Grader
@@ -86,6 +87,12 @@ class Catalogue:
     def build(self, choice: GraderChoice, layer: str) -> Grader:
         kind = self.kind(choice.use)
         parameters = inspect.signature(kind).parameters
+        if issubclass(kind, Grader):
+            if (kind.problems, kind.grade) == (Grader.problems, Grader.grade):
+                raise InputError(f"The grader {choice.use} needs a method `problems(self, case, transcript)`.")
+            if kind.metric not in (None, *get_args(QualityMetric)):
+                hint = suggestion(str(kind.metric), get_args(QualityMetric))
+                raise InputError(f"The grader {choice.use} names the metric {kind.metric!r}. {hint}")
         # With no model given, a library evaluator would call a default one on Bedrock.
         if self.judge is None and not {"judge", "model"}.isdisjoint(parameters):
             raise NeedsJudgeError(f"The grader {choice.use} needs a judge, but the config has `judge: none`.")

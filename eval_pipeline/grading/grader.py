@@ -36,7 +36,11 @@ class Grader(Evaluator[Any, Any]):
         raise NotImplementedError
 
     def grade(self, case: Case, transcript: Transcript) -> Finding:
-        return failed_if(list(self.problems(case, transcript)))
+        # A subclass may return one problem, or nothing, in place of yielding.
+        found: Any = self.problems(case, transcript)
+        if isinstance(found, bool):
+            raise TypeError("`problems` must give the problems as text, and not True or False")
+        return failed_if([found] if isinstance(found, str) else list(map(str, found or ())))
 
     def evaluate(self, evaluation_case: EvaluationData[Any, Any]) -> list[EvaluationOutput]:
         case, transcript = from_evaluation_data(evaluation_case)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from eval_pipeline.config.layers import GraderChoice, LayerName
 from eval_pipeline.digests import digest
-from eval_pipeline.errors import InputError, describe
+from eval_pipeline.errors import InputError, describe, raised_at
 from eval_pipeline.grading.catalogue import HOME_LAYER, Catalogue, NeedsJudgeError
 from eval_pipeline.grading.domain import data_age_hours
 from eval_pipeline.grading.grade import SAFETY, Check, Finding, Measures, Status, TrialGrades
@@ -138,7 +138,7 @@ class Panel:
         try:
             finding = grader.grade(case, transcript)
         except (Exception, SystemExit) as error:
-            return Finding(Status.ERROR, f"the grader could not tell: {describe(error)}")
+            return Finding(Status.ERROR, f"the grader could not tell: {describe(error)}{raised_at(error)}")
         return Finding(Status.ERROR, doubt) if doubt and finding.status is not Status.FAIL else finding
 
     def grade_by_code(self, checks: Iterable[Check], case: Case, transcript: Transcript) -> TrialGrades:

@@ -9,7 +9,7 @@ from typing import Any
 
 from eval_pipeline.production.personal_data import PATTERNS, is_personal
 from eval_pipeline.reading.patterns import substitute
-from eval_pipeline.secrets import scrub
+from eval_pipeline.scrubbing import scrub
 from eval_pipeline.storage.store import Record, Store
 from eval_pipeline.trials.telemetry.pieces import Content, Piece
 from eval_pipeline.trials.transcript import as_json, decode_if_json

@@ -35,5 +35,7 @@ def new_pieces(root: Path, progress: dict[str, FileProgress], problems: list[str
                 now.pieces_read += 1
                 if now.pieces_read > already_read.get(now.first_piece, 0):
                     yield piece
+            if status.st_size and not now.pieces_read:
+                problems.append(f"{path}: it holds no span with the attribute gen_ai.operation.name.")
         except InputError as error:
             problems.append(str(error))

@@ -62,6 +62,8 @@ def _csv_rows(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[t
 def _cell_text(value: Any) -> str:
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
+    if isinstance(value, time) and not value.second:
+        return value.isoformat("minutes")
     return "" if value is None else str(value)
 
 

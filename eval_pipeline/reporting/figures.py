@@ -53,7 +53,7 @@ def blockers(verdict: Verdict, most: int) -> list[str]:
     lines = [
         *(f"{name}: {layer.reason}" for name, layer in verdict.layers.items() if layer.reason),
         *(f"Veto: {veto}" for veto in verdict.vetoes),
-        *(f"Possible veto: {veto}" for veto in verdict.possible_vetoes),
+        *(f"Possible veto: {veto}" for veto in verdict.possible_vetoes if verdict.verdict != "fail"),
     ]
     return [*lines[:most], f"And {len(lines) - most:,} more vetoes or limits."] if lines[most:] else lines
 
@@ -63,10 +63,17 @@ def standing(problem: CaseResult) -> str:
     return f"{kind}, passed {problem.passes} of {problem.passes + problem.failures + problem.errors}"
 
 
+def telling_problems(verdict: Verdict) -> list[CaseResult]:
+    """Once a run has failed and stopped, the cases that it never got to are no news."""
+    stopped = verdict.verdict == "fail" and verdict.missing_trials
+    return [each for each in verdict.problems if each.failures or not stopped]
+
+
 def problem_grid(verdict: Verdict, most: int) -> Grid:
-    rows = [[each.case_id, standing(each), "; ".join(each.reasons[:1])] for each in verdict.problems[:most]]
-    if len(verdict.problems) > most:
-        rows.append([f"and {len(verdict.problems) - most:,} more", "", "See the report."])
+    problems = telling_problems(verdict)
+    rows = [[each.case_id, standing(each), "; ".join(each.reasons[:1])] for each in problems[:most]]
+    if len(problems) > most:
+        rows.append([f"and {len(problems) - most:,} more", "", "See the report."])
     return Grid(["Case", "Trials", "Reason"], rows)
 
 

@@ -9,7 +9,9 @@ from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.reporting import figures
 from eval_pipeline.reporting.text import Grid, printable
 
-_PLAIN = re.compile(r"(?!.*www\.)[a-zA-Z0-9][a-zA-Z0-9 ,.%^()+;'-]*|[-+>] ?[\d.]*[ a-z%\d.+-]*|")
+_PLAIN = re.compile(
+    r"(?!.*www\.)[a-zA-Z0-9](?:[a-zA-Z0-9 ,.%^()+;'-]|: |(?<=[a-z])_(?=[a-z]))*|[-+>] ?[\d.]*[ a-z%\d.+-]*|"
+)
 
 
 def literal(text: str) -> str:

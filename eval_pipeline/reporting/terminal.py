@@ -11,10 +11,11 @@ _MOST_LISTED = 10
 
 def show_verdict(verdict: Verdict) -> None:
     show_grid(figures.layer_grid(verdict))
-    for problem in verdict.problems[:_MOST_LISTED]:
+    problems = figures.telling_problems(verdict)
+    for problem in problems[:_MOST_LISTED]:
         say(f"{problem.case_id} ({figures.standing(problem)})", "bold")
         say_each(f"  {shorten(reason, 400)}" for reason in problem.reasons[:2])
-    if hidden := len(verdict.problems[_MOST_LISTED:]):
+    if hidden := len(problems[_MOST_LISTED:]):
         say(f"The report has {hidden:,} more.")
     say_each((shorten(line, 400) for line in figures.blockers(verdict, 5)), "red")
     say_each([*figures.measurements(verdict), *figures.strength(verdict)], "dim")

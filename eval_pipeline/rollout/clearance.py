@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from eval_pipeline.errors import ReleaseRefusedError
 from eval_pipeline.evaluation.calibration import calibration_status
-from eval_pipeline.evaluation.planning import changed_parts, current_digests
+from eval_pipeline.evaluation.planning import AGENT_FILES, changed_parts, current_digests
 from eval_pipeline.evaluation.stored import Evaluation, evaluations
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.gate.budgets import DATA_AGE
@@ -55,7 +55,10 @@ def _objection(workspace: Workspace, basis: Evaluation) -> str | None:
     agent = project.agent(basis.plan.variant)
     now = current_digests(workspace.rig, workspace.suite, identify(agent, project).digest)
     if changed := changed_parts(verdict.digests, now):
-        return f"the {' and '.join(changed)} changed since its verdict. Run the gate again"
+        advice = "Run the gate again"
+        if "agent" in changed:
+            advice += f" and roll out the new candidate, aborting any rollout of this one. {AGENT_FILES}"
+        return f"the {' and '.join(changed)} changed since its verdict. {advice}"
     if verdict.code_graders_only and not (settings and settings.allow_code_graders_only):
         return "its verdict is by code graders only. Add a judge, or set rollout.allow_code_graders_only"
     if calibration_status(project, workspace.store) == "failed":

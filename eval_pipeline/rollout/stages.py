@@ -13,6 +13,7 @@ from eval_pipeline.rollout.progress import Attempt, Progress
 from eval_pipeline.rollout.releases import live_version, release
 from eval_pipeline.rollout.shadow import compare_in_shadow
 from eval_pipeline.rollout.staging import validate_staging
+from eval_pipeline.user_code import load_object
 
 _WORK: dict[Stage, Callable[[Attempt], Progress]] = {
     "staging_validation": validate_staging,
@@ -30,7 +31,9 @@ def _check_reason(reason: str | None) -> None:
 def start(workspace: Workspace, name: str, override: str | None = None) -> Entry:
     _check_reason(override)
     basis, excused = clear(workspace, name, None if override else ())
-    workspace.project.rollout()
+    # Now, so that a mistyped hook is not found at the very last step.
+    if hook := workspace.project.rollout().release.hook:
+        load_object(hook, workspace.project.folder)
     agent = basis.plan.digests.agent
 
     def decide(history: History) -> Entry:

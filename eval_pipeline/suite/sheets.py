@@ -1,6 +1,7 @@
 """Cases kept one to a row in a spreadsheet."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from eval_pipeline.suite.case import Expect
 _CASE_COLUMNS = ("id", "input", "category", "tags", "description", "context", "persona", "goal", "max_turns")
 _FIELDS = {column_key(name): name for name in (*_CASE_COLUMNS, *Expect.model_fields)}
 _FIELDS |= dict.fromkeys(("note", "notes", "comment", "comments", "remarks"), "description")
+_FIELDS |= dict.fromkeys(("question", "prompt", "query"), "input")
 _NAME_LISTS = ("tags", "tools", "allow_tools", "forbidden_tools", "graders")
 _PHRASE_LISTS = ("contains", "not_contains", "assertions")
 
@@ -38,6 +40,8 @@ def read_case_sheet(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     for column in table.columns:
         if column not in _FIELDS:
             raise InputError(f"{path}: unknown column {column!r}. {suggestion(column, list(_FIELDS.values()))}")
+    if twice := [name for name, count in Counter(map(_FIELDS.get, table.columns)).items() if count > 1]:
+        raise InputError(f"{path}: two columns both mean `{twice[0]}`. Keep one.")
     table.refuse_ragged_rows()
     for line, row in table.rows:
         place = f"{path}:{line}"

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 from pathlib import Path
 from typing import Protocol
 
-from eval_pipeline.errors import InputError, describe
+from eval_pipeline.errors import InputError, describe, raised_at
 from eval_pipeline.models.faults import causes, outside_cause
 from eval_pipeline.models.meter import Meter
 from eval_pipeline.models.usage import total_usage
@@ -91,7 +91,7 @@ class _Trial:
             if outside := outside_cause(error):
                 transcript.error = f"{where}: {describe(outside)}"
             else:
-                transcript.failure = f"{where}: {describe(error)}"
+                transcript.failure = f"{where}: {describe(error)}{raised_at(error)}"
 
     def give_up_if_late(self) -> Transcript | None:
         meter = self.meter

@@ -150,3 +150,18 @@ def test_a_users_evaluator_plugs_into_any_layer(project, body, outcome):
     imports = "from strands_evals.evaluators import Evaluator\nfrom strands_evals.types import EvaluationOutput\n"
     project.write("mine.py", f"{imports}class Mine(Evaluator):\n    def evaluate(self, data):\n        {body}\n")
     assert project.configure(layers={"reasoning": {"graders": ["mine:Mine"]}}).evaluate().verdict == outcome
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "shown"),
+    [
+        ("def problems(self, case, transcript): return 'too long'", 1, "too long"),
+        ("def problems(self, case, transcript): return None", 0, "PASS"),
+        ("def problems(self, case, transcript): return False", 3, "not True or False"),
+        ("def problem(self, case, transcript): yield 'x'", 2, "needs a method"),
+    ],
+)
+def test_a_users_grader_is_read_as_it_was_meant(project, body, code, shown):
+    project.write("mine.py", f"from eval_pipeline.api import Grader\nclass Mine(Grader):\n    {body}\n")
+    ran = project.configure(layers={"reasoning": {"graders": ["mine:Mine"]}}).cli("gate")
+    assert ran.code == code and shown in ran.text

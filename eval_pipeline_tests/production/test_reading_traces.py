@@ -285,3 +285,30 @@ def test_personal_fields_are_removed_at_any_depth(result):
     once = [piece.model_copy(deep=True) for piece in pieces]
     redact(pieces, b"key")
     assert "Quenby" not in str(pieces) and pieces == once
+
+
+def test_the_attributes_in_the_manual_are_enough():
+    def said(role, text):
+        return json.dumps([{"role": role, "parts": [{"type": "text", "content": text}]}])
+
+    turn = {
+        "session.id": "s",
+        "gen_ai.input.messages": said("user", "Hi"),
+        "gen_ai.output.messages": said("assistant", "Done"),
+    }
+    call = {"gen_ai.tool.name": "look", "gen_ai.tool.call.arguments": '{"a": 1}', "gen_ai.tool.call.result": "ok"}
+    [found] = sessions_in(
+        {
+            "traceId": "t",
+            "spanId": kind,
+            "startTimeUnixNano": at,
+            "endTimeUnixNano": 10**9,
+            "attributes": {"gen_ai.operation.name": kind, **rest},
+        }
+        for kind, at, rest in [("invoke_agent", 0, turn), ("execute_tool", 1000, call)]
+    )
+    assert (found.transcript.error, found.transcript.output, found.transcript.tool_calls[0].args) == (
+        None,
+        "Done",
+        {"a": 1},
+    )

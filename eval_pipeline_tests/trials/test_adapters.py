@@ -105,6 +105,14 @@ def test_an_http_fault_is_put_down_to_the_right_party_and_not_sent_again(project
     assert len(requests) == 6
 
 
+@pytest.mark.parametrize(("status", "before"), [(500, 180), (200, 60)])
+def test_no_part_of_a_key_survives_where_a_message_is_cut(project, monkeypatch, status, before):
+    monkeypatch.setenv("SHOP_TOKEN", "another-token-for-this-test")
+    headers = {"key": {"env": "SHOP_TOKEN"}}
+    over_http(project, lambda request: Response("x" * before + request.headers["key"], status), headers=headers)
+    assert "x[secret]" in project.stored_text() and "another-tok" not in project.stored_text()
+
+
 def test_throttling_is_retried_and_kept_off_the_agents_clock(project):
     refusals = [429] * 3
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from eval_pipeline_tests.projects import order_cases
@@ -85,3 +87,26 @@ def test_an_outage_is_never_mistaken_for_a_missed_expectation(project):
     ]
     project.cases([{"id": "s", "turns": turns, "expect": {"contains": ["shipped"]}}])
     assert project.agent("if text == 'A1': raise ConnectionRefusedError").evaluate().failing_cases == []
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"output": {"shop": "other"}},
+        {"parameters": {"shop": "other"}},
+        {"returned": {"shop": "other"}},
+        {"is_error": True},
+        {"status": "error"},
+    ],
+)
+def test_a_breach_or_a_tool_error_under_another_key_does_not_pass(project, keys):
+    project.cases([{"id": "a", "input": "A1", "context": {"shop": "mine"}, "expect": {"tools": ["book"]}}])
+    project.configure(layers={"domain": {"scope_keys": ["shop"]}})
+    assert project.agent("reply['tool_calls'] = [{'name': 'book', 'id': 'c1'}]").evaluate().passed
+    assert project.agent(f"reply['tool_calls'] = [{{'name': 'book', **{keys}}}]").evaluate().verdict == "fail"
+
+
+def test_a_crash_names_the_line_of_the_agent(project):
+    assert re.search(
+        r"KeyError: 'shop' \(agent.py:\d+\)", project.agent("context['shop']").evaluate().problems[0].reasons[0]
+    )

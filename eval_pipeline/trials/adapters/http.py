@@ -8,7 +8,7 @@ import httpx
 
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.errors import AgentError, InfrastructureError, InputError, describe, shorten
-from eval_pipeline.limits import MAX_REPLY_BYTES
+from eval_pipeline.limits import MAX_REPLY_BYTES, MB
 from eval_pipeline.models.faults import Fault, classify
 from eval_pipeline.models.loops import run_here
 from eval_pipeline.models.meter import current_meter
@@ -62,7 +62,11 @@ class HttpAdapter(Adapter):
             if response.is_redirect or response.status_code in (404, 405):
                 raise InfrastructureError(f"HTTP {response.status_code} from {self.config.target}. Check the URL")
             if response.status_code >= 400:
-                raise httpx.HTTPStatusError(f"HTTP {response.status_code}", request=response.request, response=response)
+                denied = response.status_code in (401, 403)
+                why = "check agent.headers" if denied else shorten(next(response.iter_text(MB), ""), 200)
+                raise httpx.HTTPStatusError(
+                    f"HTTP {response.status_code}: {why}".rstrip(": "), request=response.request, response=response
+                )
             return read_bounded(response.iter_bytes())
 
     def post(self, payload: dict[str, Any]) -> Any:

@@ -1,28 +1,40 @@
 """The message and reply shapes that the python, http and agentcore adapters share."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, StrictStr, ValidationError
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, StrictStr, ValidationError, model_validator
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from eval_pipeline.config.models import Price
-from eval_pipeline.errors import AgentError
+from eval_pipeline.errors import AgentError, shorten
 from eval_pipeline.limits import MAX_CALLS_PER_TURN, MAX_NESTING, MAX_REPLY_BYTES, MB, nested_too_deeply
 from eval_pipeline.models.usage import Usage
 from eval_pipeline.trials.transcript import ToolCall, Turn, as_text, decode_if_json
 
+_HARMLESS_KEY = re.compile(r"(?i)id$|^type$|time|latency|duration")
 TOO_LARGE = f"the reply is over the limit of {MAX_REPLY_BYTES // MB} MB"
 
 
-class _Call(BaseModel):
+class _Call(BaseModel, extra="allow"):
     name: StrictStr
     args: Annotated[dict[str, Any] | None, BeforeValidator(decode_if_json)] = Field(
-        None, validation_alias=AliasChoices("args", "arguments", "input")
+        None, validation_alias=AliasChoices("args", "arguments", "input", "parameters")
     )
-    result: Any = None
+    result: Any = Field(None, validation_alias=AliasChoices("result", "output"))
     error: Any = None
+    is_error: Any = None
+    status: Any = None
+
+    @model_validator(mode="after")
+    def _nothing_hidden(self) -> Self:
+        # Arguments or a result under another key would escape every grader.
+        unread = [key for key, value in (self.model_extra or {}).items() if value and not _HARMLESS_KEY.search(key)]
+        if unread and (self.args is None or (self.result is None and not self.error)):
+            raise ValueError(f"the key {unread[0]!r} is unknown. Use args, and result or error")
+        return self
 
 
 class _Reply(BaseModel):
@@ -55,7 +67,8 @@ def snapshot(value: Any) -> Any:
 
 
 def _to_call(call: _Call) -> ToolCall:
-    error = as_text(call.error) if call.error else None
+    flagged = call.is_error or call.status == "error"
+    error = as_text(call.error or call.result or "the tool failed") if call.error or flagged else None
     return ToolCall(name=call.name, args=call.args or {}, result=decode_if_json(call.result), error=error)
 
 
@@ -86,6 +99,8 @@ def _read_reply(returned: Any) -> _Reply:
         returned = {"output": returned}
     if not isinstance(returned, Mapping):
         raise AgentError(f"the agent returned {type(returned).__name__}, not a dict with output and tool_calls")
+    if "output" not in returned:
+        raise AgentError(f"the reply has no `output`, only {shorten(', '.join(map(str, returned)), 100) or 'nothing'}")
     if not isinstance(returned.get("output"), str):
         raise AgentError(f"the reply's `output` is {type(returned.get('output')).__name__}, not text")
     try:

@@ -12,6 +12,7 @@ from eval_pipeline.storage.store import Record
 from eval_pipeline.trials.telemetry.pieces import Content, Piece
 from eval_pipeline.trials.transcript import ToolCall, Transcript, Turn, as_text
 
+_NO_TURN = "a span whose gen_ai.operation.name is invoke_agent is missing"
 _GROUPED = """
     SELECT coalesce(own.session, traces.session, own.trace), own.piece
     FROM pieces AS own JOIN (SELECT trace, max(session) AS session FROM pieces GROUP BY trace) AS traces USING (trace)
@@ -77,7 +78,7 @@ def rebuild(session_id: str, pieces: list[Piece], price: Price | None = None) ->
         elif span.kind == "tool":
             # Its turn is missing, but a forbidden call must still be seen.
             transcript.turns.append(Turn(input="", tool_calls=[_call(span, content or Content())]))
-            transcript.error = "an invoke_agent span is missing"
+            transcript.error = _NO_TURN
         elif span.kind == "agent":
             content = content or Content()
             turn = Turn(input=content.prompt or "", output=content.answer or "", latency_s=span.end - span.start)
@@ -90,5 +91,5 @@ def rebuild(session_id: str, pieces: list[Piece], price: Price | None = None) ->
             elif content.prompt is None or content.answer is None:
                 transcript.error = f"the content of turn {len(transcript.turns)} is missing"
     if any(piece.trace_id not in open_turns for piece in pieces if piece.kind != "chat") or not transcript.turns:
-        transcript.error = "an invoke_agent span is missing"
+        transcript.error = _NO_TURN
     return session
