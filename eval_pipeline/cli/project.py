@@ -1,6 +1,7 @@
 """The commands that start a project and open its UI."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -31,4 +32,6 @@ def ui(config: ConfigPath = None, port: Annotated[int, typer.Option(help="On 127
     os.environ.update({CONFIG_VARIABLE: str(project.path), "DAGSTER_HOME": str(dagster_home(project.folder))})
     os.chdir(project.folder)
     command = ["-m", "dagster", "dev", "-m", "eval_pipeline.definitions", "--host", "127.0.0.1", "--port", str(port)]
+    # Dagster treats SIGTERM as it does SIGINT, which a script's background job ignores.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execv(sys.executable, [sys.executable, *command])
