@@ -9,6 +9,7 @@ from contextlib import suppress
 from eval_pipeline.cli import cases, demo, gating, monitoring, project, reviewing, rollout
 from eval_pipeline.cli.options import command_group
 from eval_pipeline.errors import PipelineError
+from eval_pipeline.garbage import collecting_rarely
 
 app = command_group(
     "Tells you whether your AI agent may ship.\n\nExit codes: 0 pass, 1 fail, 2 bad input or config, 3 no verdict."
@@ -49,7 +50,8 @@ def run(arguments: list[str] | None = None) -> int:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    code = run()
+    with collecting_rarely():
+        code = run()
     with suppress(OSError):
         sys.stdout.flush()
         sys.stderr.flush()

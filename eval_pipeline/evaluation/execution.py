@@ -1,6 +1,5 @@
 """Runs and grades the trials that an evaluation still lacks."""
 
-import gc
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -12,6 +11,7 @@ from eval_pipeline.evaluation.judge_queue import JudgeQueue
 from eval_pipeline.evaluation.plan import Note
 from eval_pipeline.evaluation.rig import Rig
 from eval_pipeline.evaluation.stored import Evaluation
+from eval_pipeline.garbage import collecting_rarely
 from eval_pipeline.grading.grade import Check, Status, TrialGrades, merge_grades
 from eval_pipeline.models.budget import Budget
 from eval_pipeline.trials.identity import identify
@@ -156,18 +156,16 @@ class Execution:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        watch_agent, thresholds = bool(self.unrun()), gc.get_threshold()
-        # Each model call makes thousands of short-lived objects, and collecting so often takes a fifth of the time.
-        gc.set_threshold(100_000, *thresholds[1:])
+        watch_agent = bool(self.unrun())
         try:
             if watch_agent:
                 self._confirm_agent()
-            yield
-            self.finish_judging()
+            with collecting_rarely():
+                yield
+                self.finish_judging()
             if watch_agent:
                 self._confirm_agent()
         finally:
-            gc.set_threshold(*thresholds)
             self._judges.close()
             self.evaluation.reload()
 
