@@ -73,7 +73,10 @@ class JudgeQueue:
             self._broke = self._broke or error
         with self._changed:
             self._unfinished -= 1
-            if not self._unfinished or self._broke or self._unfinished >= self._backlog - 1:
+            if self._unfinished and not self._broke:
+                # One place came free, so waking every waiting trial would be wasted.
+                self._changed.notify()
+            else:
                 self._changed.notify_all()
 
     def remember(self, transcript: Transcript, checks: list[Check], grades: TrialGrades) -> None:

@@ -28,15 +28,20 @@ class _Bedrock(BedrockModel):
     """Strands works out the same facts about a model many times in each call."""
 
     _info: Any = None
+    _resolved: Any = None
 
     @property
     def model_info(self) -> Any:
         self._info = self._info or super().model_info
         return self._info
 
+    def get_config(self) -> Any:
+        self._resolved = self._resolved or super().get_config()
+        return self._resolved
+
     def update_config(self, **model_config: Any) -> None:
         super().update_config(**model_config)
-        self._info = None
+        self._info = self._resolved = None
 
 
 def _bedrock(config: ModelConfig, cache: CacheConfig) -> Model:
