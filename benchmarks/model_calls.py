@@ -4,6 +4,7 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from statistics import median
 from typing import Any
 
 from benchmarks.measuring import CLI, PEERS, PEERS_PYTHON, measure, scratch_project
@@ -34,9 +35,8 @@ def _served(counts: Counter[str]) -> int:
 
 
 def unlimited() -> Rows:
-    yield ["No quota", "Seconds", "Against ours", "Calls"]
-    ours = 0.0
-    for name, command, cases in [
+    yield ["No quota", "Seconds, three runs", "Median against ours", "Calls"]
+    entrants = [
         ("eval-pipeline, defaults", OURS, CASES),
         ("strands-agents-evals, tuned, 64 workers", [*LIBRARY, 64], CASES),
         ("strands-agents-evals, tuned, 128 workers", [*LIBRARY, 128], CASES),
@@ -44,11 +44,13 @@ def unlimited() -> Rows:
         ("strands-agents-evals, as documented (a fifteenth of the work, scaled)", LIBRARY, CASES // 15),
         ("pydantic-evals, 128 at once", [*PYDANTIC, 128], CASES),
         ("Inspect AI, 128 connections", [*INSPECT, 128], CASES),
-    ]:
-        seconds, counts, _ = _run(command, cases)
-        seconds *= CASES / cases
-        ours = ours or seconds
-        yield [name, f"{seconds:.1f}", f"{seconds / ours:.2f}x", f"{_served(counts) * CASES // cases:,}"]
+    ]
+    # In rounds, because the CPU sets the pace here and a shared machine's speed drifts.
+    rounds = [[_run(command, cases) for _, command, cases in entrants] for _ in range(3)]
+    ours = median(runs[0][0] for runs in rounds)
+    for (name, _, cases), runs in zip(entrants, zip(*rounds, strict=True), strict=True):
+        times, calls = [run[0] * CASES / cases for run in runs], _served(runs[0][1]) * CASES // cases
+        yield [name, ", ".join(f"{each:.1f}" for each in times), f"{median(times) / ours:.2f}x", f"{calls:,}"]
 
 
 def quota() -> Rows:

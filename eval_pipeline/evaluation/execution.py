@@ -167,6 +167,8 @@ class Execution:
                 self._confirm_agent()
         finally:
             self._judges.close()
+            # The queue's callbacks make a cycle, which would keep these in memory beside the stored ones.
+            self.grades.clear()
             self.evaluation.reload()
 
     def run_in_full(self) -> None:
