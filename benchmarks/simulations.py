@@ -70,18 +70,22 @@ def healthy_sessions_per_false_alarm(sessions: int = 4_000_000) -> float:
 
 
 def shadow_pass_rate(live: float, candidate: float, runs: int = 1000) -> float:
-    """Independent runs of each session, which is the noisiest that pairs can be. Defaults throughout."""
-    rng, passes = random.Random(5), 0
-    for _ in range(runs):
-        better = worse = 0
-        for pairs in range(1, 5001):
-            old, new = rng.random() < live, rng.random() < candidate
-            better, worse = better + (new > old), worse + (new < old)
-            finding = paired_test(better, worse, pairs, 0.02) if pairs % 10 == 0 else "undecided"
-            if finding == "worse" or (finding == "not worse" and pairs >= 200):
-                break
-        passes += finding == "not worse" or (finding == "undecided" and (better - worse) / pairs >= -0.02)
-    return passes / runs
+    """Independent runs of each session, which is the noisiest that pairs can be. Defaults throughout.
+
+    In the stage's other two tests, both sides answer in time 98% of the time and use a tool 80% of the time.
+    """
+    rng, shape = numpy.random.default_rng(5), (5000, 3)
+
+    def passes() -> bool:
+        old, new = rng.random(shape) < (live, 0.98, 0.8), rng.random(shape) < (candidate, 0.98, 0.8)
+        counts = numpy.stack([new > old, new < old], axis=-1).cumsum(axis=0)
+        for pairs in range(20, 5001, 20):
+            findings = [paired_test(better, worse, pairs, 0.02) for better, worse in counts[pairs - 1].tolist()]
+            if "worse" in findings or (pairs >= 200 and "undecided" not in findings):
+                return "worse" not in findings
+        return all((better - worse) / 5000 >= -0.02 for better, worse in counts[-1].tolist())
+
+    return mean(passes() for _ in range(runs))
 
 
 def ab_outcomes(live: float, candidate: float, runs: int = 200) -> tuple[float, float]:
