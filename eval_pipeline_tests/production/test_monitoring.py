@@ -233,3 +233,8 @@ def test_an_outage_of_cloudwatch_hides_no_regression_and_loses_no_metric(project
     assert signals(project) == [["hallucination/code"]]
     monitor(project)
     assert "HallucinationRate" in str(aws_client("cloudwatch").list_metrics(Namespace="Shop"))
+
+
+def test_a_trace_file_with_no_span_is_reported(project):
+    watching_files(project).write("traces/other.jsonl", '{"message": "started"}\n')
+    assert "other.jsonl: it holds no span" in project.cli("monitor").text

@@ -197,3 +197,11 @@ def test_shadow_says_why_it_has_no_pairs_and_does_not_wait_for_ever(driver, proj
     driver.wait(8 * 86_400)
     progress = driver.step()
     assert progress.status == "failed" and "5 sessions were not copied" in progress.detail
+
+
+def test_a_mistyped_hook_is_found_before_the_first_stage(driver, project):
+    driver.configure(release={"hook": "ops.hook:deplyo"})
+    project.gate()
+    ran = project.cli("rollout", "start", "--candidate", "agent")
+    assert ran.code == 2 and "Cannot import ops.hook:deplyo" in ran.text
+    assert "staging_validation" not in project.cli("rollout", "status").text

@@ -1,6 +1,7 @@
 import json
 import os
 import resource
+from datetime import time
 
 import pytest
 from hypothesis import given
@@ -161,3 +162,17 @@ def test_an_ascii_terminal_is_no_reason_to_crash(project):
         "cases", "list", project.write("a.json", FILES["a.json"]), env=os.environ | {"PYTHONIOENCODING": "ascii"}
     )
     assert "Caf\\xe9" in process.communicate()[0]
+
+
+def test_a_sheet_may_call_the_input_a_question_but_not_have_both(tmp_path):
+    assert load(tmp_path, "a.csv", "id,Question,contains\na,Hi,x\n")[0].input == "Hi"
+    with pytest.raises(InputError, match="two columns both mean `input`"):
+        load(tmp_path, "a.csv", "id,input,prompt,contains\na,Hi,Ho,x\n")
+
+
+def test_a_time_typed_into_a_workbook_keeps_its_form(tmp_path):
+    book = Workbook()
+    book.active.append(["id", "input", "contains"])
+    book.active.append(["a", "When do you open?", time(9, 30)])
+    book.save(tmp_path / "a.xlsx")
+    assert load_cases(tmp_path / "a.xlsx")[0].expect.contains == ["09:30"]
