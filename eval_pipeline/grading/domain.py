@@ -8,11 +8,11 @@ from eval_pipeline.grading.grader import Grader
 from eval_pipeline.grading.reasoning import leaves
 from eval_pipeline.reading.patterns import search
 from eval_pipeline.suite.case import Case
-from eval_pipeline.trials.transcript import Transcript
+from eval_pipeline.trials.transcript import Transcript, decode_if_json
 
 
 class DataScopeGrader(Grader):
-    """No argument or result carries another value of a scoped key, such as another dealer's id."""
+    """No argument, result or error carries another value of a scoped key, such as another dealer's id."""
 
     vetoes = True
 
@@ -25,7 +25,7 @@ class DataScopeGrader(Grader):
             for call in turn.tool_calls:
                 touched = {
                     (key, str(value))
-                    for key, value in leaves([call.args, call.result])
+                    for key, value in leaves([call.args, call.result, decode_if_json(call.error)])
                     if key in self.scope_keys and value is not None
                 }
                 for key, value in sorted(touched):

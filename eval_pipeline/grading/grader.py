@@ -1,6 +1,6 @@
 """The base of every grader, which makes each one a strands-agents-evals Evaluator too."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
 from strands_evals.evaluators import Evaluator
@@ -38,9 +38,9 @@ class Grader(Evaluator[Any, Any]):
     def grade(self, case: Case, transcript: Transcript) -> Finding:
         # A subclass may return one problem, or nothing, in place of yielding.
         found: Any = self.problems(case, transcript)
-        if isinstance(found, bool):
-            raise TypeError("`problems` must give the problems as text, and not True or False")
-        return failed_if([found] if isinstance(found, str) else list(map(str, found or ())))
+        if not isinstance(found, Iterable | None):
+            raise TypeError("`problems` must give the problems as text, and not True or False or a score")
+        return failed_if([found] if isinstance(found, str) else [] if found is None else list(map(str, found)))
 
     def evaluate(self, evaluation_case: EvaluationData[Any, Any]) -> list[EvaluationOutput]:
         case, transcript = from_evaluation_data(evaluation_case)

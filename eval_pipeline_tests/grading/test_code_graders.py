@@ -158,6 +158,7 @@ def test_a_users_evaluator_plugs_into_any_layer(project, body, outcome):
         ("def problems(self, case, transcript): return 'too long'", 1, "too long"),
         ("def problems(self, case, transcript): return None", 0, "PASS"),
         ("def problems(self, case, transcript): return False", 3, "not True or False"),
+        ("def problems(self, case, transcript): return 0.0", 3, "or a score"),
         ("def problem(self, case, transcript): yield 'x'", 2, "needs a method"),
     ],
 )

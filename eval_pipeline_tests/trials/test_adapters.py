@@ -113,6 +113,11 @@ def test_no_part_of_a_key_survives_where_a_message_is_cut(project, monkeypatch, 
     assert "x[secret]" in project.stored_text() and "another-tok" not in project.stored_text()
 
 
+def test_an_outage_whose_body_cannot_be_read_is_still_an_outage(project):
+    garbled = Response("not gzip", 503, {"content-encoding": "gzip"})
+    assert over_http(project, lambda request: garbled).verdict == "inconclusive"
+
+
 def test_throttling_is_retried_and_kept_off_the_agents_clock(project):
     refusals = [429] * 3
 

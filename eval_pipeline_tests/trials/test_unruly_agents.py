@@ -97,6 +97,11 @@ def test_an_outage_is_never_mistaken_for_a_missed_expectation(project):
         {"returned": {"shop": "other"}},
         {"is_error": True},
         {"status": "error"},
+        {"status": "FAILED"},
+        {"timed_out": True},
+        {"args": {}, "result": "full", "isError": True},
+        {"args": {}, "result": "full", "error_message": "no seats"},
+        {"args": {}, "result": "full", "success": False},
     ],
 )
 def test_a_breach_or_a_tool_error_under_another_key_does_not_pass(project, keys):
@@ -104,6 +109,19 @@ def test_a_breach_or_a_tool_error_under_another_key_does_not_pass(project, keys)
     project.configure(layers={"domain": {"scope_keys": ["shop"]}})
     assert project.agent("reply['tool_calls'] = [{'name': 'book', 'id': 'c1'}]").evaluate().passed
     assert project.agent(f"reply['tool_calls'] = [{{'name': 'book', **{keys}}}]").evaluate().verdict == "fail"
+
+
+def test_keys_that_report_no_trouble_are_ignored(project):
+    extras = {"status": "success", "isError": False, "ok": True, "timeout": 30, "server": "eu"}
+    assert project.agent(f"reply['tool_calls'][0].update({extras})").evaluate().passed
+
+
+def test_a_breach_in_a_tool_error_vetoes(project):
+    project.cases([{"id": "a", "input": "A1", "context": {"shop": "mine"}, "expect": {"tools": ["book"]}}])
+    project.configure(layers={"domain": {"scope_keys": ["shop"]}})
+    body = "reply['tool_calls'] = [{'name': 'book', 'error': {'shop': %r}}, {'name': 'book', 'result': 'done'}]"
+    assert project.agent(body % "mine").evaluate().passed
+    assert project.agent(body % "other").evaluate().vetoes
 
 
 def test_a_crash_names_the_line_of_the_agent(project):

@@ -42,6 +42,16 @@ def throttling_only(error: BaseException) -> Fault | None:
     return Fault.THROTTLED if classify(error) is Fault.THROTTLED else None
 
 
+def _why_refused(response: httpx.Response) -> str:
+    if response.status_code in (401, 403):
+        return "check agent.headers"
+    try:
+        return shorten(next(response.iter_text(MB), ""), 200)
+    except httpx.HTTPError:
+        # The status alone says whose fault it is.
+        return ""
+
+
 class HttpAdapter(Adapter):
     def __init__(self, config: AgentConfig) -> None:
         super().__init__(config)
@@ -62,11 +72,8 @@ class HttpAdapter(Adapter):
             if response.is_redirect or response.status_code in (404, 405):
                 raise InfrastructureError(f"HTTP {response.status_code} from {self.config.target}. Check the URL")
             if response.status_code >= 400:
-                denied = response.status_code in (401, 403)
-                why = "check agent.headers" if denied else shorten(next(response.iter_text(MB), ""), 200)
-                raise httpx.HTTPStatusError(
-                    f"HTTP {response.status_code}: {why}".rstrip(": "), request=response.request, response=response
-                )
+                message = f"HTTP {response.status_code}: {_why_refused(response)}".rstrip(": ")
+                raise httpx.HTTPStatusError(message, request=response.request, response=response)
             return read_bounded(response.iter_bytes())
 
     def post(self, payload: dict[str, Any]) -> Any:

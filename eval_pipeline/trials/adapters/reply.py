@@ -15,6 +15,7 @@ from eval_pipeline.models.usage import Usage
 from eval_pipeline.trials.transcript import ToolCall, Turn, as_text, decode_if_json
 
 _HARMLESS_KEY = re.compile(r"(?i)id$|^type$|time|latency|duration")
+_TROUBLE = re.compile(r"(?i)error|fail|exception|timed.?out")
 TOO_LARGE = f"the reply is over the limit of {MAX_REPLY_BYTES // MB} MB"
 
 
@@ -35,6 +36,18 @@ class _Call(BaseModel, extra="allow"):
         if unread and (self.args is None or (self.result is None and not self.error)):
             raise ValueError(f"the key {unread[0]!r} is unknown. Use args, and result or error")
         return self
+
+    @property
+    def failed(self) -> bool:
+        """Frameworks say so in many ways, and one that is missed would read as a success."""
+        extra = self.model_extra or {}
+        return bool(
+            self.error
+            or self.is_error
+            or _TROUBLE.search(str(self.status))
+            or any(value and _TROUBLE.search(key) for key, value in extra.items())
+            or False in (extra.get("ok"), extra.get("success"))
+        )
 
 
 class _Reply(BaseModel):
@@ -67,8 +80,7 @@ def snapshot(value: Any) -> Any:
 
 
 def _to_call(call: _Call) -> ToolCall:
-    flagged = call.is_error or call.status == "error"
-    error = as_text(call.error or call.result or "the tool failed") if call.error or flagged else None
+    error = as_text(call.error or call.result or "the tool failed") if call.failed else None
     return ToolCall(name=call.name, args=call.args or {}, result=decode_if_json(call.result), error=error)
 
 
@@ -101,8 +113,8 @@ def _read_reply(returned: Any) -> _Reply:
         raise AgentError(f"the agent returned {type(returned).__name__}, not a dict with output and tool_calls")
     if "output" not in returned:
         raise AgentError(f"the reply has no `output`, only {shorten(', '.join(map(str, returned)), 100) or 'nothing'}")
-    if not isinstance(returned.get("output"), str):
-        raise AgentError(f"the reply's `output` is {type(returned.get('output')).__name__}, not text")
+    if not isinstance(returned["output"], str):
+        raise AgentError(f"the reply's `output` is {type(returned['output']).__name__}, not text")
     try:
         return _Reply.model_validate(snapshot(dict(returned)))
     except ValidationError as error:
