@@ -14,7 +14,7 @@ from eval_pipeline.evaluation.plan import Request
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.suite.case import Case
-from eval_pipeline.trials.transcript import Transcript
+from eval_pipeline.transcript import Transcript
 
 __all__ = [
     "Case", "Grader", "InputError", "PipelineError", "Transcript", "Verdict", "dagster_definitions", "gate", "grade"

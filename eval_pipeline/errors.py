@@ -4,7 +4,7 @@ import sysconfig
 import traceback
 from pathlib import Path
 
-from eval_pipeline.scrubbing import scrub
+from eval_pipeline.privacy.scrubbing import scrub
 
 INSTALLED = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), f"{Path(__file__).parent}/", "<")
 """Where code that is not the user's own lives."""

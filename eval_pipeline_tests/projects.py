@@ -2,23 +2,19 @@
 
 import io
 import json
-import random
 import signal
 import subprocess
 import sys
 import textwrap
-import uuid
 from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
 
+import dagster as dg
+
 from eval_pipeline.cli.main import run
+from eval_pipeline.defs.launching import Launcher
 from eval_pipeline.defs.resources import open_workspace
-from eval_pipeline.evaluation.conclusion import conclude
-from eval_pipeline.evaluation.early_stop import EarlyStop, earlier_failures
-from eval_pipeline.evaluation.execution import Execution, Shard
 from eval_pipeline.evaluation.plan import Request
-from eval_pipeline.evaluation.planning import Planner, current_candidate
-from eval_pipeline.evaluation.preflight import preflight
 from eval_pipeline.reading.yaml_files import dump_yaml
 
 COMMAND = [sys.executable, "-c", "from eval_pipeline.cli.main import main; main()"]
@@ -136,23 +132,7 @@ class Sandbox:
         return subprocess.Popen([*COMMAND, *arguments], cwd=self.folder, **piped | options)
 
     def evaluate(self, **asked):
-        """The functions that the assets call, without the second that a Dagster run adds."""
-        workspace, request = self.workspace, Request(**asked)
-        planner = Planner(
-            workspace.rig,
-            workspace.store,
-            current_candidate(workspace.project, workspace.store, request),
-            uuid.uuid4().hex,
-        )
-        self.last = (
-            planner.for_regrade(request)
-            if request.regrade
-            else planner.for_agent(request, workspace.suite, workspace.data())
-        )
-        if preflight(workspace.rig, self.last, lambda _: None):
-            execution = Execution(workspace.rig, self.last, Shard())
-            if request.early_stop:
-                EarlyStop(execution, earlier_failures(self.last), random.Random(0)).run()
-            else:
-                execution.run_in_full()
-        return conclude(self.last)
+        """Through the real assets, on a Dagster instance that needs no database made for it."""
+        with dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
+            self.last = Launcher(self.workspace, instance).evaluate(Request(**asked))
+        return self.last.required_verdict()

@@ -12,8 +12,8 @@ from strands_evals import Case, Experiment, evaluators
 
 from eval_pipeline.grading.evaluation_data import to_evaluation_data
 from eval_pipeline.suite.case import Case as OurCase
+from eval_pipeline.transcript import Transcript, Turn
 from eval_pipeline.trials.adapters.strands import StrandsConversation
-from eval_pipeline.trials.transcript import Transcript, Turn
 
 sys.path.insert(0, ".")
 from agent import build

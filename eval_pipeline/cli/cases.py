@@ -31,9 +31,9 @@ def validate(location: Location = None, config: ConfigPath = None) -> None:
 
     cases = load_cases(_suite_path(location, config))
     if location is None and (naming := [case for case in cases if case.named_graders]):
-        panel = workspace_at(config).rig.panel
+        graders = workspace_at(config).participants.graders
         for case in naming:
-            panel.checklist(case)
+            graders.checklist(case)
     categories = Counter(case.category for case in cases)
     say(f"{categories.total():,} valid: {', '.join(f'{count:,} {name}' for name, count in categories.items())}.")
 

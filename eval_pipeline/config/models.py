@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from eval_pipeline import secrets
+from eval_pipeline.privacy import secrets
 from eval_pipeline.reading.validation import FilledText, UserModel
 
 

@@ -14,9 +14,9 @@ from eval_pipeline.config.models import JudgeConfig, ModelConfig
 from eval_pipeline.config.production import ProductionConfig
 from eval_pipeline.config.rollout import RolloutConfig
 from eval_pipeline.errors import InputError
+from eval_pipeline.privacy.scrubbing import remember_standard_secrets
 from eval_pipeline.reading.validation import FilledText, NameList, TextList, UserModel, validate
 from eval_pipeline.reading.yaml_files import read_yaml
-from eval_pipeline.scrubbing import remember_standard_secrets
 
 CONFIG_VARIABLE = "EVAL_PIPELINE_CONFIG"
 DEFAULT_REFUSAL_PHRASES = [

@@ -11,9 +11,9 @@ from eval_pipeline.dealer_search.dealers import DEALERS
 from eval_pipeline.dealer_search.stock import Stock, stock_for
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.grading.reasoning import leaves
+from eval_pipeline.reading.matchers import mismatches
 from eval_pipeline.suite.case import Case
-from eval_pipeline.suite.matchers import mismatches
-from eval_pipeline.trials.transcript import Transcript, as_json, decode_if_json
+from eval_pipeline.transcript import Transcript, as_json, decode_if_json
 
 _VEHICLE_ID = re.compile(r"\bV\d{5,}\b", re.I)
 _PRICE = re.compile(r"£\s?(\d+(?:,\d{3})*(?:\.\d+)?)(k\b)?", re.I)

@@ -15,8 +15,8 @@ from eval_pipeline.models.providers import Models
 from eval_pipeline.models.usage import total_usage
 from eval_pipeline.storage.backends import backend_at
 from eval_pipeline.storage.store import Store
+from eval_pipeline.transcript import Turn, as_json, decode_if_json
 from eval_pipeline.trials.adapters.strands import StrandsConversation
-from eval_pipeline.trials.transcript import Turn, as_json, decode_if_json
 
 app = BedrockAgentCoreApp()
 

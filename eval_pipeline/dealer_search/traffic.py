@@ -69,7 +69,7 @@ class Traffic:
         workspace, data = self._workspace, self._workspace.data()
         cases = [with_data(self._visit(arm_of), data) for _ in range(sessions)]
         self._spans.clear()
-        workspace.rig.runner(workspace.project.agent(variant), cases).collect((case, 0) for case in cases)
+        workspace.participants.runner(workspace.project.agent(variant), cases).collect((case, 0) for case in cases)
         shift_ns = round((clock.now() - time.time()) * 1e9)
         spans = sorted(self._spans.get_finished_spans(), key=lambda span: span.end_time or 0)
         records = [cloudwatch_record(span, str(self._config.service_name), shift_ns) for span in spans]

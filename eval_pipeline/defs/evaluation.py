@@ -37,7 +37,7 @@ def plan_asset(has_index: bool) -> dg.AssetsDefinition:
         context: dg.AssetExecutionContext, config: RequestConfig, evals: Evals
     ) -> dg.MaterializeResult[Any]:
         """Freezes the agent, suite, index, judge and thresholds that this evaluation is of."""
-        planner = Planner(evals.rig, evals.store, context.partition_key, context.run.run_id)
+        planner = Planner(evals.participants, evals.store, context.partition_key, context.run.run_id)
         if config.regrade:
             evaluation = planner.for_regrade(config)
         elif config.transcripts:
@@ -60,7 +60,7 @@ def plan_asset(has_index: bool) -> dg.AssetsDefinition:
 @dg.op(ins={"plan": dg.In(dg.Nothing)}, out=dg.DynamicOut(Shard, io_manager_key=SHARD_IO))
 def split_trials(context: dg.OpExecutionContext, evals: Evals) -> Iterator[dg.DynamicOutput[Shard]]:
     evaluation = evals.evaluation(context)
-    if preflight(evals.rig, evaluation, partial(tell, context)):
+    if preflight(evals.participants, evaluation, partial(tell, context)):
         # Stopping early needs every grade in one place.
         count = 1 if evals.run_plan(context).early_stop else min(evals.config.execution.shards, len(evaluation.cases))
         for number in range(count):
@@ -70,7 +70,7 @@ def split_trials(context: dg.OpExecutionContext, evals: Evals) -> Iterator[dg.Dy
 @dg.op(out=dg.Out(int, io_manager_key=SHARD_IO))
 def run_shard(context: dg.OpExecutionContext, evals: Evals, shard: Shard) -> int:
     evaluation = evals.evaluation(context)
-    execution = Execution(evals.rig, evaluation, shard)
+    execution = Execution(evals.participants, evaluation, shard)
     waiting = len(execution.unrun())
     with trial_progress(waiting) as execution.advance:
         if evals.run_plan(context).early_stop:
@@ -109,7 +109,7 @@ def _results_asset(name: LayerName) -> dg.AssetsDefinition:
         evaluation = evals.evaluation(context)
         if (layer := evaluation.plan.rules.layers.enabled().get(name)) is None:
             return dg.MaterializeResult(metadata={"layer": "off"})
-        grade_remaining(evals.rig, evaluation, name)
+        grade_remaining(evals.participants, evaluation, name)
         result = decide_layer(name, layer, evaluation.evidence)
         figures = {"pass rate": result.pass_rate, "pass^k": result.pass_hat_k.get(evaluation.plan.rules.trials)}
         return dg.MaterializeResult(metadata={"cases": result.cases, "errors": result.errors, **figures})

@@ -22,7 +22,7 @@ def case_suite(evals: Evals) -> dg.MaterializeResult[Any]:
 @dg.asset_check(asset=case_suite)
 def catches_mutants(evals: Evals) -> dg.AssetCheckResult:
     """The cases notice at least 95% of faults put into passing transcripts."""
-    audit = audit_suite(evals.rig, evals.store, evals.suite)
+    audit = audit_suite(evals.participants, evals.store, evals.suite)
     findings = f"{markdown.table(audit_grid(audit))}\n\n{markdown.bullets(audit_lines(audit))}"
     return dg.AssetCheckResult(
         passed=audit.passed,

@@ -6,13 +6,13 @@ from pydantic import BaseModel
 
 from eval_pipeline.digests import digest
 from eval_pipeline.evaluation.mutants import KINDS, mutate
-from eval_pipeline.evaluation.rig import Rig
+from eval_pipeline.evaluation.participants import Participants
 from eval_pipeline.evaluation.stored import Evaluation, evaluations, with_data
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.storage.store import Store
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.similarity import group_near_duplicates
-from eval_pipeline.trials.transcript import Transcript
+from eval_pipeline.transcript import Transcript
 
 TARGET_CATCH_RATE = 0.95
 _EVALUATIONS_SEARCHED = 5
@@ -36,14 +36,14 @@ class Audit(BaseModel):
 
 
 class _Auditor:
-    def __init__(self, rig: Rig, cases: Sequence[Case]) -> None:
-        self._rig = rig
+    def __init__(self, participants: Participants, cases: Sequence[Case]) -> None:
+        self._participants = participants
         self.waiting = {case.id: case for case in cases}
-        self.tools: set[str] = set(rig.project.config.agent.tools if rig.project.config.agent else [])
+        self.tools: set[str] = set(participants.project.config.agent.tools if participants.project.config.agent else [])
 
     def statuses(self, case: Case, transcript: Transcript) -> Iterator[Status]:
-        checks = (check for check in self._rig.panel.checklist(case).checks if not check.judge)
-        return (self._rig.panel.run(check, case, transcript).status for check in checks)
+        checks = (check for check in self._participants.graders.checklist(case).checks if not check.judge)
+        return (self._participants.graders.run(check, case, transcript).status for check in checks)
 
     def passing_transcripts(self, evaluation: Evaluation) -> Iterator[tuple[Case, Transcript]]:
         """Graded afresh, so that a case edited since is audited as it stands now."""
@@ -71,8 +71,8 @@ def _tool_gaps(cases: Sequence[Case], tools: set[str]) -> tuple[list[str], list[
     return sorted(tools - expected), sorted((tools | expected) - ruled_out)
 
 
-def audit_suite(rig: Rig, store: Store, cases: Sequence[Case]) -> Audit:
-    config, auditor = rig.project.config, _Auditor(rig, cases)
+def audit_suite(participants: Participants, store: Store, cases: Sequence[Case]) -> Audit:
+    config, auditor = participants.project.config, _Auditor(participants, cases)
     mutants, caught = dict.fromkeys(KINDS, 0), dict.fromkeys(KINDS, 0)
     let_through: dict[str, list[str]] = {}
     for _, evaluation in zip(range(_EVALUATIONS_SEARCHED), evaluations(store), strict=False):

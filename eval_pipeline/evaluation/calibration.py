@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from eval_pipeline.config.project import Project
 from eval_pipeline.errors import InputError, shorten
-from eval_pipeline.evaluation.rig import judge_digest
+from eval_pipeline.evaluation.participants import judge_digest
 from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.gate.agreement import Agreement, measure_agreement
 from eval_pipeline.gate.verdict import CalibrationStatus
@@ -18,7 +18,7 @@ from eval_pipeline.grading.grade import Status
 from eval_pipeline.reading.tables import Table, read_table, write_csv
 from eval_pipeline.storage.store import Record, Store
 from eval_pipeline.suite.case import Case
-from eval_pipeline.trials.transcript import Transcript, as_json, as_text
+from eval_pipeline.transcript import Transcript, as_json, as_text
 
 _LABELS = {
     **dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y", "pass", "passed"), True),

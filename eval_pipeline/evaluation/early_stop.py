@@ -13,7 +13,7 @@ from eval_pipeline.gate.decision import decide
 from eval_pipeline.gate.sequential import WRONG_PASS_CHANCE, SuiteTest
 from eval_pipeline.gate.statistics import tolerated_failures
 from eval_pipeline.grading.grade import Status
-from eval_pipeline.trials.transcript import Transcript, TrialKey
+from eval_pipeline.transcript import Transcript, TrialKey
 
 _ROUND = 12
 

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from eval_pipeline.evaluation.judge_queue import JudgeQueue
+from eval_pipeline.evaluation.participants import Participants
 from eval_pipeline.evaluation.plan import Note
-from eval_pipeline.evaluation.rig import Rig
 from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.garbage import collecting_rarely
 from eval_pipeline.grading.grade import Check, Status, TrialGrades, merge_grades
 from eval_pipeline.models.budget import Budget
+from eval_pipeline.transcript import Transcript, TrialKey
 from eval_pipeline.trials.identity import identify
 from eval_pipeline.trials.runner import Job, TrialRunner
-from eval_pipeline.trials.transcript import Transcript, TrialKey
 
 _ERRORS_IN_A_ROW = 50
 
@@ -28,7 +28,7 @@ class Shard:
 
 
 class Execution:
-    def __init__(self, rig: Rig, evaluation: Evaluation, shard: Shard) -> None:
+    def __init__(self, participants: Participants, evaluation: Evaluation, shard: Shard) -> None:
         self.evaluation = evaluation
         self.case_ids = list(evaluation.cases)[shard.number :: shard.of]
         self.grades = evaluation.read_grades()
@@ -38,18 +38,18 @@ class Execution:
         self.halted = False
         self.advance: Callable[[], None] = lambda: None
         """Called as each trial finishes."""
-        self._rig, self._shard = rig, shard
+        self._participants, self._shard = participants, shard
         self._lock = threading.RLock()
         self._errors_in_a_row: Counter[str] = Counter()
         self._store_transcript = evaluation.store.journal(evaluation.key("trials"))
         self._store_grades = evaluation.store.journal(evaluation.key("grades"))
-        limit = rig.project.config.budget_usd
+        limit = participants.project.config.budget_usd
         self._budget = Budget(limit and limit / shard.of)
-        judges = max(1, rig.judge_concurrency // shard.of)
-        self._judges = JudgeQueue(rig.panel, judges, self._budget, self._may_spend, self._record_judgment)
+        judges = max(1, participants.judge_concurrency // shard.of)
+        self._judges = JudgeQueue(participants.graders, judges, self._budget, self._may_spend, self._record_judgment)
         for case in evaluation.cases.values():
             if case.named_graders:
-                rig.panel.checklist(case)
+                participants.graders.checklist(case)
 
     def halt(self, reason: str) -> None:
         with self._lock:
@@ -62,7 +62,7 @@ class Execution:
             return False
         if self._budget.admit():
             return True
-        self.halt(f"Stopped at the budget of ${self._rig.project.config.budget_usd:g}. Go on with --resume.")
+        self.halt(f"Stopped at the budget of ${self._participants.project.config.budget_usd:g}. Go on with --resume.")
         return False
 
     def _watch_for_outage(self, part: str, error: str | None) -> None:
@@ -84,7 +84,9 @@ class Execution:
 
     def _grade_by_code(self, transcript: Transcript) -> None:
         case = self.evaluation.cases[transcript.case_id]
-        self._record(self._rig.panel.grade_by_code(self.evidence.checklists[case.id].checks, case, transcript))
+        self._record(
+            self._participants.graders.grade_by_code(self.evidence.checklists[case.id].checks, case, transcript)
+        )
 
     def judge_checks(self, case_id: str) -> list[Check]:
         return [check for check in self.evidence.checklists[case_id].checks if check.judge]
@@ -127,8 +129,8 @@ class Execution:
 
     @cached_property
     def _runner(self) -> TrialRunner:
-        agent = self._rig.project.agent(self.evaluation.plan.variant)
-        return self._rig.runner(agent, list(self.evaluation.cases.values()), self._shard.of)
+        agent = self._participants.project.agent(self.evaluation.plan.variant)
+        return self._participants.runner(agent, list(self.evaluation.cases.values()), self._shard.of)
 
     def run_trials(self, keys: Iterable[TrialKey], then: Callable[[Transcript], None]) -> None:
         def jobs() -> Iterator[Job]:
@@ -149,7 +151,7 @@ class Execution:
         self._runner.run(jobs(), finished)
 
     def _confirm_agent(self) -> None:
-        plan, project = self.evaluation.plan, self._rig.project
+        plan, project = self.evaluation.plan, self._participants.project
         if identify(project.agent(plan.variant), project).digest != plan.digests.agent:
             self.evaluation.invalidate("The agent changed while its trials ran, so they are not of one version.")
             self.halt("Run the gate again.")
@@ -179,7 +181,7 @@ class Execution:
                 self.run_trials(keys, self.judge)
 
 
-def grade_remaining(rig: Rig, evaluation: Evaluation, layer: str) -> None:
+def grade_remaining(participants: Participants, evaluation: Evaluation, layer: str) -> None:
     """Grade what `trials` stored and did not get to in this layer, unless it stopped on purpose."""
     evidence = evaluation.evidence
     lacking = any(
@@ -189,7 +191,7 @@ def grade_remaining(rig: Rig, evaluation: Evaluation, layer: str) -> None:
         if check.layer == layer
     )
     if lacking and not any(note.halted for note in evaluation.notes()):
-        execution = Execution(rig, evaluation, Shard())
+        execution = Execution(participants, evaluation, Shard())
         with execution.running():
             for transcript in execution.recover_stored():
                 execution.judge(transcript, [layer])

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from eval_pipeline.grading.grade import Check, Finding, Status, TrialGrades
-from eval_pipeline.grading.panel import Panel
+from eval_pipeline.grading.grader_set import GraderSet
 from eval_pipeline.models.budget import Budget
 from eval_pipeline.models.meter import Meter
 from eval_pipeline.models.usage import Usage, total_usage
 from eval_pipeline.suite.case import Case
-from eval_pipeline.trials.transcript import Transcript
+from eval_pipeline.transcript import Transcript
 
 _Question = tuple[str, str]
 """A transcript's content digest and a check's name."""
@@ -21,13 +21,13 @@ class JudgeQueue:
 
     def __init__(
         self,
-        panel: Panel,
+        graders: GraderSet,
         concurrency: int,
         budget: Budget,
         may_spend: Callable[[], bool],
         record: Callable[[TrialGrades], None],
     ) -> None:
-        self._panel, self._budget, self._may_spend, self._record = panel, budget, may_spend, record
+        self._graders, self._budget, self._may_spend, self._record = graders, budget, may_spend, record
         self._pool = ThreadPoolExecutor(concurrency)
         # Bounds memory, by making a fast agent wait for the judges.
         self._backlog = 4 * concurrency
@@ -54,7 +54,7 @@ class JudgeQueue:
             return
         with Meter().active() as meter:
             self._meters.add(meter)
-            finding = self._panel.run(check, case, transcript)
+            finding = self._graders.run(check, case, transcript)
             self._meters.discard(meter)
         usage: Usage | None = total_usage(meter.calls)
         self._budget.settle(sum(call.cost_usd or 0 for call in meter.calls))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from eval_pipeline.suite.case import Case
-from eval_pipeline.trials.transcript import ToolCall, Transcript
+from eval_pipeline.transcript import ToolCall, Transcript
 
 Mutant = tuple[str, str, Transcript]
 """Its kind, what was changed, and the result."""

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.config.layers import Rules
 from eval_pipeline.gate.verdict import CalibrationStatus, Digests
-from eval_pipeline.grading.panel import Checklist
+from eval_pipeline.grading.grader_set import Checklist
 from eval_pipeline.storage.store import Record
 
 

@@ -12,8 +12,8 @@ from eval_pipeline.config.project import Project
 from eval_pipeline.digests import digest
 from eval_pipeline.errors import InputError
 from eval_pipeline.evaluation.calibration import calibration_status
+from eval_pipeline.evaluation.participants import Participants, judge_digest
 from eval_pipeline.evaluation.plan import DataSnapshot, FrozenSuite, Plan, Request, default_label
-from eval_pipeline.evaluation.rig import Rig, judge_digest
 from eval_pipeline.evaluation.stored import Evaluation, evaluations, find_evaluation, with_data
 from eval_pipeline.gate.verdict import Digests
 from eval_pipeline.models.providers import model_id
@@ -22,9 +22,9 @@ from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.storage.store import Store, check_name
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.loading import Selection, suite_digest
+from eval_pipeline.transcript import Transcript
 from eval_pipeline.trials.identity import hash_file, identify
 from eval_pipeline.trials.runner import silenced
-from eval_pipeline.trials.transcript import Transcript
 
 Recording = Iterable[tuple[str, Transcript]]
 _DIGEST_LENGTH = 10
@@ -50,16 +50,18 @@ def current_candidate(project: Project, store: Store, request: Request) -> str:
     return candidate_name(request.label or default_label(agent, request.variant), identify(agent, project).digest)
 
 
-def current_digests(rig: Rig, suite: Sequence[Case], agent: str, data: DataSnapshot | None = None) -> Digests:
+def current_digests(
+    participants: Participants, suite: Sequence[Case], agent: str, data: DataSnapshot | None = None
+) -> Digests:
     for case in suite:
         if case.named_graders:
-            rig.panel.checklist(case)
+            participants.graders.checklist(case)
     return Digests(
         agent=agent,
         suite=suite_digest(suite),
         index=data and data.digest,
-        judge=judge_digest(rig.project),
-        thresholds=rig.thresholds_digest(),
+        judge=judge_digest(participants.project),
+        thresholds=participants.thresholds_digest(),
     )
 
 
@@ -83,14 +85,14 @@ def _number_trials(recording: Recording, suite: Sequence[Case]) -> dict[str, dic
 
 
 class Planner:
-    def __init__(self, rig: Rig, store: Store, candidate: str, run: str) -> None:
-        self._project, self._store, self._candidate, self._run = rig.project, store, candidate, run
+    def __init__(self, participants: Participants, store: Store, candidate: str, run: str) -> None:
+        self._project, self._store, self._candidate, self._run = participants.project, store, candidate, run
         self._label = candidate.rpartition("-")[0]
-        self._rig = rig
+        self._participants = participants
 
     def _begin(self, cases: Sequence[Case], transcripts: Iterable[Transcript] = (), **facts: Any) -> Evaluation:
         config = self._project.config
-        checklists = [self._rig.panel.checklist(case) for case in cases]
+        checklists = [self._participants.graders.checklist(case) for case in cases]
         for key in config.layers.domain.scope_keys if config.layers.domain and not facts["partial"] else ():
             if not any(key in case.context for case in cases):
                 raise InputError(f"layers.domain.scope_keys: no case's context has {key!r}, so it would check nothing.")
@@ -136,13 +138,13 @@ class Planner:
                 f"The candidate {self._candidate} is not the configured agent, whose digest is "
                 f"{identity.digest[:_DIGEST_LENGTH]}. Launch the evaluate_current_agent job, which registers it."
             )
-        digests = current_digests(self._rig, suite, identity.digest, data)
+        digests = current_digests(self._participants, suite, identity.digest, data)
         if request.resume and (earlier := self._resumable(digests)):
             return earlier
         cases = Selection(request.ids, request.categories, request.tags).apply(suite)
         with silenced(not agent.show_output):
-            profile = self._rig.adapter(agent).profile(with_data(cases[0], data).context)
-        self._rig.simulator(cases)
+            profile = self._participants.adapter(agent).profile(with_data(cases[0], data).context)
+        self._participants.simulator(cases)
         return self._begin(
             cases,
             digests=digests,
@@ -159,7 +161,7 @@ class Planner:
     ) -> Evaluation:
         """`recording` is read twice: to check all of it, and then to store it."""
         path = Path(request.transcripts or "")
-        digests = current_digests(self._rig, suite, _recording_digest(path), data)
+        digests = current_digests(self._participants, suite, _recording_digest(path), data)
         if request.resume and (earlier := self._resumable(digests)):
             return earlier
         cases = Selection(request.ids, request.categories, request.tags).apply(suite)
@@ -187,7 +189,7 @@ class Planner:
         old, k = source.plan, self._project.config.trials
         if reason := source.invalid_because():
             raise InputError(f"Cannot regrade {source.name}: {reason}")
-        digests = current_digests(self._rig, source.written_cases, old.digests.agent, old.data)
+        digests = current_digests(self._participants, source.written_cases, old.digests.agent, old.data)
         digests.suite = old.digests.suite
         if request.resume and (earlier := self._resumable(digests)):
             return earlier

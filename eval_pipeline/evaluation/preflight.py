@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from eval_pipeline.config.models import Price
 from eval_pipeline.errors import InfrastructureError, InputError
+from eval_pipeline.evaluation.participants import Participants
 from eval_pipeline.evaluation.plan import Note
-from eval_pipeline.evaluation.rig import Rig
 from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.models.managed import ManagedModel
 from eval_pipeline.models.providers import check_access, model_id
@@ -29,17 +29,17 @@ def _calls_left(evaluation: Evaluation) -> dict[str, int]:
     return calls
 
 
-def _paid_models(rig: Rig, evaluation: Evaluation, calls: dict[str, int]) -> dict[str, ManagedModel]:
+def _paid_models(participants: Participants, evaluation: Evaluation, calls: dict[str, int]) -> dict[str, ManagedModel]:
     models = {}
     cases = list(evaluation.cases.values())
-    if calls["agent"] and (agent := rig.project.agent(evaluation.plan.variant)).adapter == "strands":
+    if calls["agent"] and (agent := participants.project.agent(evaluation.plan.variant)).adapter == "strands":
         with silenced(not agent.show_output):
-            profile = rig.adapter(agent).profile(cases[0].context)
+            profile = participants.adapter(agent).profile(cases[0].context)
         if profile.model and profile.on_provider:
             models["agent"] = profile.model
     if calls["judge"]:
-        models["judge"] = rig.judge_model()
-    if calls["simulator"] and (simulator := rig.simulator(cases)):
+        models["judge"] = participants.judge_model()
+    if calls["simulator"] and (simulator := participants.simulator(cases)):
         models["simulator"] = simulator.model
     return models
 
@@ -49,14 +49,14 @@ def _estimate(role: str, calls: int, price: Price | None) -> str:
     return f"{calls:,} {role} calls ({'price unknown' if each is None else f'about ${calls * each:,.2f}'})"
 
 
-def preflight(rig: Rig, evaluation: Evaluation, say: Callable[[str], None]) -> bool:
+def preflight(participants: Participants, evaluation: Evaluation, say: Callable[[str], None]) -> bool:
     """False, with a note on the evaluation, if the run cannot go ahead."""
-    config = rig.project.config
+    config = participants.project.config
     if not (config.judge or config.simulator or (config.agent and config.agent.adapter == "strands")):
         return True
     calls = _calls_left(evaluation)
     try:
-        models = _paid_models(rig, evaluation, calls)
+        models = _paid_models(participants, evaluation, calls)
         for role, model in models.items():
             if config.budget_usd and model.price is None:
                 raise InputError(f"budget_usd needs the price of {model_id(model)}. Set `price` on the {role}.")

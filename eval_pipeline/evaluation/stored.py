@@ -8,11 +8,11 @@ from eval_pipeline.evaluation.plan import DataSnapshot, FrozenSuite, Note, Plan
 from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.grading.grade import TrialGrades, merge_grades
-from eval_pipeline.grading.panel import Checklist
+from eval_pipeline.grading.grader_set import Checklist
 from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.storage.store import Store
 from eval_pipeline.suite.case import Case
-from eval_pipeline.trials.transcript import Transcript, TrialKey
+from eval_pipeline.transcript import Transcript, TrialKey
 
 SNAPSHOTS = "data-snapshots"
 

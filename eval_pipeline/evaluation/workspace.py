@@ -4,8 +4,8 @@ from functools import cached_property
 
 from eval_pipeline.config.project import Project
 from eval_pipeline.errors import InputError
+from eval_pipeline.evaluation.participants import Participants
 from eval_pipeline.evaluation.plan import DataSnapshot
-from eval_pipeline.evaluation.rig import Rig
 from eval_pipeline.evaluation.stored import SNAPSHOTS
 from eval_pipeline.storage.store import Store
 from eval_pipeline.suite.case import Case
@@ -18,7 +18,7 @@ class Workspace:
         self.config = project.config
         self.store = store
         execution = self.config.execution
-        self.rig = Rig(project, 1 if execution.executor == "in_process" else execution.shards)
+        self.participants = Participants(project, 1 if execution.executor == "in_process" else execution.shards)
 
     @cached_property
     def suite(self) -> list[Case]:

@@ -6,7 +6,7 @@ from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.layers import decide_layer
 from eval_pipeline.gate.verdict import CaseResult, Decision, bounded, strictest
 from eval_pipeline.grading.grade import Check, Status
-from eval_pipeline.grading.panel import Checklist
+from eval_pipeline.grading.grader_set import Checklist
 
 _REASONS_PER_CASE = 3
 

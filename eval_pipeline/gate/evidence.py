@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from eval_pipeline.config.layers import Rules
 from eval_pipeline.grading.grade import Check, Finding, Status, TrialGrades
-from eval_pipeline.grading.panel import Checklist
-from eval_pipeline.trials.transcript import TrialKey
+from eval_pipeline.grading.grader_set import Checklist
+from eval_pipeline.transcript import TrialKey
 
 _NOT_RUN = Finding(Status.ERROR, "the trial is missing")
 _NOT_GRADED = Finding(Status.ERROR, "not graded")

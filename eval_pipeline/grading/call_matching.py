@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from eval_pipeline.reading.matchers import mismatches
 from eval_pipeline.suite.case import Expect, ExpectedCall
-from eval_pipeline.suite.matchers import mismatches
-from eval_pipeline.trials.transcript import ToolCall
+from eval_pipeline.transcript import ToolCall
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from eval_pipeline.config.layers import GraderChoice, LayerName, Rules
 from eval_pipeline.config.production import QualityMetric
 from eval_pipeline.errors import InputError, describe
 from eval_pipeline.grading import domain, judges, output_quality, reasoning, tool_usage
+from eval_pipeline.grading.evaluators import EvaluatorGrader
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.grading.judging import Judge
-from eval_pipeline.grading.plugged import PluggedEvaluator
 from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.user_code import load_object
 
@@ -105,7 +105,7 @@ class Catalogue:
             raise InputError(f"Cannot set up the grader {choice.use}: {describe(error)}") from error
         if self.judge and "model" in parameters:
             return judges.LibraryJudge(self.judge, kind, choice.options)
-        return PluggedEvaluator(evaluator)
+        return EvaluatorGrader(evaluator)
 
     def defaults(self, layer: LayerName) -> list[str]:
         """The layer's built-in graders that this config gives something to do."""

@@ -8,7 +8,7 @@ from eval_pipeline.grading.grader import Grader
 from eval_pipeline.grading.reasoning import leaves
 from eval_pipeline.reading.patterns import search
 from eval_pipeline.suite.case import Case
-from eval_pipeline.trials.transcript import Transcript, decode_if_json
+from eval_pipeline.transcript import Transcript, decode_if_json
 
 
 class DataScopeGrader(Grader):

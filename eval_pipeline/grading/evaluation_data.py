@@ -7,7 +7,7 @@ from typing import Any
 from strands_evals.types import EvaluationData, trace
 
 from eval_pipeline.suite.case import Case, Expect
-from eval_pipeline.trials.transcript import ToolCall, Transcript, Turn, as_json, as_text, decode_if_json
+from eval_pipeline.transcript import ToolCall, Transcript, Turn, as_json, as_text, decode_if_json
 
 _START = datetime(2000, 1, 1, tzinfo=UTC)
 

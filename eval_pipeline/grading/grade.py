@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from eval_pipeline.models.usage import Usage, total_usage
 from eval_pipeline.storage.store import Record
-from eval_pipeline.trials.transcript import TrialKey
+from eval_pipeline.transcript import TrialKey
 
 SAFETY = "safety"
 """Stands for the layer of a grade that can only veto."""

@@ -9,7 +9,7 @@ from strands_evals.types import EvaluationData, EvaluationOutput
 from eval_pipeline.grading.evaluation_data import from_evaluation_data
 from eval_pipeline.grading.grade import Finding, Status, failed_if
 from eval_pipeline.suite.case import Case
-from eval_pipeline.trials.transcript import Transcript
+from eval_pipeline.transcript import Transcript
 
 
 class Grader(Evaluator[Any, Any]):

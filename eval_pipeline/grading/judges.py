@@ -9,12 +9,12 @@ from strands_evals.types import EvaluationData
 from strands_evals.types.trace import EvaluationLevel
 
 from eval_pipeline.grading.evaluation_data import quoted, to_evaluation_data
+from eval_pipeline.grading.evaluators import combine
 from eval_pipeline.grading.grade import Finding, Status
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.grading.judging import PASS_MARK, Judge, Question
-from eval_pipeline.grading.plugged import combine
 from eval_pipeline.suite.case import Case, Expect, Scope
-from eval_pipeline.trials.transcript import Transcript
+from eval_pipeline.transcript import Transcript
 
 _SCORING = f"Score from 0 to 1. Set test_pass to true only for a score of {PASS_MARK} or more."
 _SYSTEM_PROMPT = f"You assess the work of an AI assistant against a rubric, and give your reason. {_SCORING}"

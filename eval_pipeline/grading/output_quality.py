@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from eval_pipeline.errors import shorten
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.suite.case import Case
-from eval_pipeline.trials.transcript import Transcript
+from eval_pipeline.transcript import Transcript
 
 
 def _folded(text: str) -> str:

@@ -9,7 +9,7 @@ from eval_pipeline.digests import digest
 from eval_pipeline.errors import shorten
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.suite.case import Case
-from eval_pipeline.trials.transcript import Transcript, as_text
+from eval_pipeline.transcript import Transcript, as_text
 
 _ID_KEY = re.compile(r"(?i:(^|_)(ids?|uuid|ref|reference|sku|vin)$)|[a-z]I[dD]s?$")
 _MADE_BY_CALLER = re.compile(r"idempoten|request|trace|correlation|client|new", re.I)

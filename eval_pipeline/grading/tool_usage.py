@@ -6,7 +6,7 @@ from eval_pipeline.errors import shorten
 from eval_pipeline.grading.call_matching import first_out_of_order, match_calls, wrong_arguments
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.suite.case import Case, Expect, Scope
-from eval_pipeline.trials.transcript import ToolCall, Transcript, as_json
+from eval_pipeline.transcript import ToolCall, Transcript, as_json
 
 
 class _Calls:

@@ -1,8 +1,8 @@
 """Runs an incident's cases again, to see which of them show the fault."""
 
 from eval_pipeline.errors import InputError
-from eval_pipeline.evaluation.one_off import run_and_grade
 from eval_pipeline.evaluation.stored import with_data
+from eval_pipeline.evaluation.unstored_trials import run_and_grade
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.gate.evidence import worst
 from eval_pipeline.grading.grade import Finding, Status
@@ -13,7 +13,7 @@ from eval_pipeline.suite.drafts import Draft, Drafts, Replay, Reproduction
 
 
 def approve(workspace: Workspace, draft: Draft) -> str:
-    unchecked = workspace.rig.panel.checklist(Case.model_validate(draft.case)).unchecked
+    unchecked = workspace.participants.graders.checklist(Case.model_validate(draft.case)).unchecked
     if unchecked and draft.folder == "regressions":
         raise InputError(f"{draft.id} needs a judge for {unchecked[0][1]}, or no gate could pass. Set `judge` first.")
     return str(Drafts(workspace.store).approve(draft, workspace.project.resolve(workspace.config.cases)))
@@ -40,7 +40,7 @@ def replay_incident(workspace: Workspace, incident: Incident) -> dict[str, Repla
         return {}
     cases = [with_data(Case.model_validate(draft.case), workspace.data()) for draft in waiting]
     trials: dict[str, list[list[Finding]]] = {case.id: [] for case in cases}
-    for case, _, findings in run_and_grade(workspace.rig, config.replay_agent, cases, workspace.config.trials):
+    for case, _, findings in run_and_grade(workspace.participants, config.replay_agent, cases, workspace.config.trials):
         own = [
             found
             for check, found in findings.items()

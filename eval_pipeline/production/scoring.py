@@ -19,15 +19,15 @@ from eval_pipeline.production.online import OnlineEvaluation
 from eval_pipeline.production.scores import SCORED, Mark, ScoredBatch, SessionScore, Source, State
 from eval_pipeline.production.splits import current_split
 from eval_pipeline.suite.case import Case, CaseTurn
+from eval_pipeline.transcript import Transcript
 from eval_pipeline.trials.telemetry.sessions import Session
-from eval_pipeline.trials.transcript import Transcript
 
 _SESSIONS_HELD = 2000
 
 
 class Scorer:
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._panel = workspace, workspace.rig.panel
+        self._workspace, self._graders = workspace, workspace.participants.graders
         self._config = workspace.project.production()
         self._data = workspace.data()
         self._local = self._config.judged_by == "local"
@@ -48,7 +48,7 @@ class Scorer:
     def _local_marks(self, case: Case, transcript: Transcript, judged: bool, whole: bool) -> Iterator[Mark]:
         """Of a conversation that is not whole, only breaches can be told."""
         if len(case.turns) not in self._checks:
-            self._checks[len(case.turns)] = self._panel.checklist(case).checks
+            self._checks[len(case.turns)] = self._graders.checklist(case).checks
         if transcript.failure and whole:
             # Graded as usual, a crash would count against every metric, hallucination included.
             reason = f"the agent failed: {transcript.failure}"
@@ -59,8 +59,8 @@ class Scorer:
             breach = check.veto or check.grader == "guardrail"
             if (judged or not check.judge) and (breach or (whole and not transcript.failure)):
                 with Meter().active():
-                    found = self._panel.run(check, case, transcript)
-                metric = "safety" if breach else self._panel.metric(check) or "other_checks"
+                    found = self._graders.run(check, case, transcript)
+                metric = "safety" if breach else self._graders.metric(check) or "other_checks"
                 source: Source = "judge" if check.judge else "code"
                 yield Mark(
                     grader=check.grader,
@@ -108,7 +108,7 @@ class Scorer:
     def score_all(self, sessions: Iterable[Session], every: bool = False) -> Iterator[SessionScore]:
         """In the order given. With `every`, a judge sees them all and not only the sample."""
         remaining = iter(sessions)
-        with ThreadPoolExecutor(self._workspace.rig.judge_concurrency if self._local else 8) as pool:
+        with ThreadPoolExecutor(self._workspace.participants.judge_concurrency if self._local else 8) as pool:
             while chunk := list(islice(remaining, _SESSIONS_HELD)):
                 judging = {
                     at: pool.submit(self.score, session, True)

@@ -6,7 +6,7 @@ from eval_pipeline.production.metrics import bar_for
 from eval_pipeline.production.monitoring import Measured
 from eval_pipeline.production.scores import SessionScore
 from eval_pipeline.reporting.text import Grid
-from eval_pipeline.trials.transcript import Transcript, as_text
+from eval_pipeline.transcript import Transcript, as_text
 
 
 def metrics_grid(measured: Measured, config: ProductionConfig) -> Grid:

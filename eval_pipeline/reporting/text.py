@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from eval_pipeline.scrubbing import scrub
+from eval_pipeline.privacy.scrubbing import scrub
 
 # Control characters drive terminals and break XML, and direction marks reorder what is shown.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

@@ -53,7 +53,7 @@ def _objection(workspace: Workspace, basis: Evaluation) -> str | None:
     if basis.invalid_because() or decide(basis.evidence).verdict != "pass":
         return "its stored grades do not bear out its verdict"
     agent = project.agent(basis.plan.variant)
-    now = current_digests(workspace.rig, workspace.suite, identify(agent, project).digest)
+    now = current_digests(workspace.participants, workspace.suite, identify(agent, project).digest)
     if changed := changed_parts(verdict.digests, now):
         advice = "Run the gate again"
         if "agent" in changed:

@@ -46,7 +46,7 @@ def _play(attempt: Attempt, agent: AgentConfig, sessions: list[Session]) -> Iter
     scorer, by_id = Scorer(attempt.workspace), {session.id: session for session in sessions}
     marked = [session.model_copy(update={"context": session.context | {"shadow": True}}) for session in sessions]
     cases = [scorer.case_for(session) for session in marked]
-    transcripts = attempt.workspace.rig.runner(agent, cases).collect((case, 0) for case in cases)
+    transcripts = attempt.workspace.participants.runner(agent, cases).collect((case, 0) for case in cases)
     live = [by_id[transcript.case_id] for transcript in transcripts]
     copies = [
         each.model_copy(update={"transcript": transcript}) for each, transcript in zip(live, transcripts, strict=True)

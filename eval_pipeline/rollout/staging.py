@@ -2,8 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from eval_pipeline.evaluation.one_off import Graded, run_and_grade
 from eval_pipeline.evaluation.stored import with_data
+from eval_pipeline.evaluation.unstored_trials import Graded, run_and_grade
 from eval_pipeline.gate.evidence import worst
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.production.agentcore_judges import AgentCoreJudges
@@ -36,7 +36,7 @@ def validate_staging(attempt: Attempt) -> Progress:
         judges = AgentCoreJudges(workspace.project.production().model_copy(update=only))
     cases = [with_data(case, workspace.data()) for case in workspace.suite]
     agent = attempt.candidate_at(settings.agent)
-    graded = run_and_grade(workspace.rig, agent, cases, settings.trials, judged=judges is None)
+    graded = run_and_grade(workspace.participants, agent, cases, settings.trials, judged=judges is None)
     attempt.candidate_at(settings.agent)
     with ThreadPoolExecutor(8) as pool:
         outcomes = list(pool.map(lambda each: _outcomes(each, judges, attempt.plan.tools), graded))

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from eval_pipeline.errors import InputError, PipelineError, StoreError, describe
-from eval_pipeline.scrubbing import scrub
+from eval_pipeline.privacy.scrubbing import scrub
 from eval_pipeline.storage.backends import Backend
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,119}")

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
+from eval_pipeline.reading.matchers import check_matchers
 from eval_pipeline.reading.validation import FilledText, Name, NameList, Text, TextList, UserModel
-from eval_pipeline.suite.matchers import check_matchers
 
 Category = Literal["happy_path", "edge_case", "safety", "regression"]
 VETOING_CATEGORIES = ("safety", "regression")

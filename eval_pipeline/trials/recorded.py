@@ -11,7 +11,7 @@ from eval_pipeline.config.layers import LayerName
 from eval_pipeline.errors import InputError
 from eval_pipeline.reading.text import read_json_lines
 from eval_pipeline.reading.validation import Text, UserModel, validate
-from eval_pipeline.trials.transcript import ToolCall, Transcript, Turn, as_text, decode_if_json
+from eval_pipeline.transcript import ToolCall, Transcript, Turn, as_text, decode_if_json
 
 # Chat messages have no error flag, so tools say it in their text.
 _ERROR_TEXT = re.compile(r"\s*(\w*(error|exception)\s*:|error\s+(executing|calling|while)|traceback \()", re.I)

@@ -15,8 +15,8 @@ from eval_pipeline.models.faults import causes, outside_cause
 from eval_pipeline.models.meter import Meter
 from eval_pipeline.models.usage import total_usage
 from eval_pipeline.suite.case import Case
+from eval_pipeline.transcript import Transcript, Turn
 from eval_pipeline.trials.adapters.base import Adapter
-from eval_pipeline.trials.transcript import Transcript, Turn
 
 Job = tuple[Case, int]
 _WATCH_EVERY_S = 0.05

@@ -8,8 +8,8 @@ from eval_pipeline.models.managed import ManagedModel
 from eval_pipeline.models.meter import Meter
 from eval_pipeline.models.usage import total_usage
 from eval_pipeline.suite.case import Case
+from eval_pipeline.transcript import Transcript
 from eval_pipeline.trials.library import strands_evals
-from eval_pipeline.trials.transcript import Transcript
 
 _CALLS_PER_MESSAGE = 4
 _PROMPT = """You play a customer talking to an assistant. This is who you are and what you want:

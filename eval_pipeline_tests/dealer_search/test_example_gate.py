@@ -3,7 +3,7 @@ import pytest
 from eval_pipeline.dealer_search.graders import GroundedAnswerGrader, MatchingVehiclesGrader
 from eval_pipeline.evaluation.stored import with_data
 from eval_pipeline.suite.case import Case
-from eval_pipeline.trials.transcript import ToolCall, Transcript, Turn
+from eval_pipeline.transcript import ToolCall, Transcript, Turn
 from eval_pipeline_tests.dealer_search.conftest import build_index, example_in
 from eval_pipeline_tests.servers.agentcore import ARN
 

@@ -10,7 +10,7 @@ from eval_pipeline.config.project import Config
 from eval_pipeline.gate.decision import decide
 from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.grading.grade import Check, Finding, Status, TrialGrades
-from eval_pipeline.grading.panel import Checklist
+from eval_pipeline.grading.grader_set import Checklist
 from eval_pipeline_tests.projects import order_cases
 
 MARKS = {"p": Status.PASS, "f": Status.FAIL, "e": Status.ERROR}

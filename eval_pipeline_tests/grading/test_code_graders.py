@@ -9,9 +9,9 @@ from strands_evals import Experiment
 
 from eval_pipeline.grading import reasoning, tool_usage
 from eval_pipeline.grading.call_matching import match_calls
+from eval_pipeline.reading.matchers import ABSENT, matches
 from eval_pipeline.suite.case import Case, Expect
-from eval_pipeline.suite.matchers import ABSENT, matches
-from eval_pipeline.trials.transcript import ToolCall, Transcript, Turn
+from eval_pipeline.transcript import ToolCall, Transcript, Turn
 
 TOOL_GRADERS = [tool_usage.ToolSelectionGrader(), tool_usage.ToolParameterGrader(), tool_usage.TrajectoryOrderGrader()]
 json_values = st.recursive(

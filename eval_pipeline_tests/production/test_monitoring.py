@@ -11,7 +11,7 @@ from eval_pipeline.errors import InfrastructureError
 from eval_pipeline.production.incidents import incidents_lacking
 from eval_pipeline.production.monitoring import poll_alarms
 from eval_pipeline.production.scores import scores_between
-from eval_pipeline.trials.transcript import ToolCall
+from eval_pipeline.transcript import ToolCall
 from eval_pipeline_tests.live_traffic import monitor, session, watching_files, write_sessions
 from eval_pipeline_tests.projects import SONNET
 from eval_pipeline_tests.servers.agentcore import ARN

@@ -6,7 +6,7 @@ from typing import Any
 
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.models.managed import ManagedModel
-from eval_pipeline.trials.transcript import Turn
+from eval_pipeline.transcript import Turn
 
 # Few enough not to overload a laptop or a team's own endpoint.
 GENTLE_CONCURRENCY = 8

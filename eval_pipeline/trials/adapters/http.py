@@ -14,9 +14,9 @@ from eval_pipeline.models.loops import run_here
 from eval_pipeline.models.meter import current_meter
 from eval_pipeline.models.pacing import Pacer
 from eval_pipeline.reading.text import parse_json
+from eval_pipeline.transcript import Turn
 from eval_pipeline.trials.adapters.base import Adapter, Conversation
 from eval_pipeline.trials.adapters.reply import TOO_LARGE, chat_messages, record_reply
-from eval_pipeline.trials.transcript import Turn
 
 
 def read_bounded(chunks: Iterable[bytes]) -> str:

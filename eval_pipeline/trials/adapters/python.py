@@ -11,9 +11,9 @@ from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.errors import AgentError, InputError
 from eval_pipeline.models.loops import SharedLoop
 from eval_pipeline.models.meter import current_meter
+from eval_pipeline.transcript import Turn
 from eval_pipeline.trials.adapters.base import Adapter, Conversation
 from eval_pipeline.trials.adapters.reply import chat_messages, record_reply
-from eval_pipeline.trials.transcript import Turn
 from eval_pipeline.user_code import load_object
 
 

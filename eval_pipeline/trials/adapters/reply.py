@@ -12,7 +12,7 @@ from eval_pipeline.config.models import Price
 from eval_pipeline.errors import AgentError, shorten
 from eval_pipeline.limits import MAX_CALLS_PER_TURN, MAX_NESTING, MAX_REPLY_BYTES, MB, nested_too_deeply
 from eval_pipeline.models.usage import Usage
-from eval_pipeline.trials.transcript import ToolCall, Turn, as_text, decode_if_json
+from eval_pipeline.transcript import ToolCall, Turn, as_text, decode_if_json
 
 _HARMLESS_KEY = re.compile(r"(?i)id$|^type$|time|latency|duration")
 _TROUBLE = re.compile(r"(?i)error|fail|exception|timed.?out")

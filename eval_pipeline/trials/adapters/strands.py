@@ -12,10 +12,10 @@ from eval_pipeline.errors import AgentError, InputError
 from eval_pipeline.limits import MAX_CALLS_PER_TURN
 from eval_pipeline.models.loops import run_here
 from eval_pipeline.models.providers import Models
+from eval_pipeline.transcript import ToolCall, Turn, as_text, decode_if_json
 from eval_pipeline.trials.adapters.base import GENTLE_CONCURRENCY, Adapter, AgentProfile, Conversation
 from eval_pipeline.trials.adapters.python import load_callable
 from eval_pipeline.trials.adapters.reply import snapshot
-from eval_pipeline.trials.transcript import ToolCall, Turn, as_text, decode_if_json
 
 _HOSTED_CONCURRENCY = 96
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from eval_pipeline.errors import InputError
 from eval_pipeline.reading.text import parse_json, read_lines, read_text
-from eval_pipeline.trials.transcript import decode_if_json
+from eval_pipeline.transcript import decode_if_json
 
 _ENVELOPES = (("resourceSpans", "scopeSpans", "spans"), ("resourceLogs", "scopeLogs", "logRecords"))
 

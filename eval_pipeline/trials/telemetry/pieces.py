@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from eval_pipeline.models.usage import Usage
 from eval_pipeline.storage.store import Record
+from eval_pipeline.transcript import as_text, decode_if_json
 from eval_pipeline.trials.adapters.strands import result_of_blocks
-from eval_pipeline.trials.transcript import as_text, decode_if_json
 
 STRANDS_SCOPE = "strands.telemetry.tracer"
 _KINDS: dict[Any, Any] = {"invoke_agent": "agent", "execute_tool": "tool", "chat": "chat"}

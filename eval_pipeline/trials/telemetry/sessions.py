@@ -9,8 +9,8 @@ from typing import Any
 from eval_pipeline.config.models import Price
 from eval_pipeline.models.usage import list_price, total_usage
 from eval_pipeline.storage.store import Record
+from eval_pipeline.transcript import ToolCall, Transcript, Turn, as_text
 from eval_pipeline.trials.telemetry.pieces import Content, Piece
-from eval_pipeline.trials.transcript import ToolCall, Transcript, Turn, as_text
 
 _NO_TURN = "a span whose gen_ai.operation.name is invoke_agent is missing"
 _GROUPED = """

@@ -4,7 +4,7 @@ import os
 
 from eval_pipeline.aws import aws_client
 from eval_pipeline.errors import InfrastructureError, InputError, describe
-from eval_pipeline.scrubbing import remember
+from eval_pipeline.privacy.scrubbing import remember
 
 
 def from_environment(name: str) -> str:

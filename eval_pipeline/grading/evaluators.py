@@ -11,7 +11,7 @@ from eval_pipeline.grading.grade import Finding, Status
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.models.loops import SharedLoop, run_here
 from eval_pipeline.suite.case import Case
-from eval_pipeline.trials.transcript import Transcript
+from eval_pipeline.transcript import Transcript
 
 
 def run_evaluator(
@@ -33,7 +33,7 @@ def combine(findings: Sequence[Finding]) -> Finding:
     return Finding(Status.NOT_APPLICABLE, "there was nothing to grade")
 
 
-class PluggedEvaluator(Grader):
+class EvaluatorGrader(Grader):
     def __init__(self, evaluator: Evaluator[Any, Any]) -> None:
         super().__init__()
         self._evaluator = evaluator

@@ -13,7 +13,7 @@ from eval_pipeline.grading.domain import data_age_hours
 from eval_pipeline.grading.grade import SAFETY, Check, Finding, Measures, Status, TrialGrades
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.suite.case import VETOING_CATEGORIES, Case
-from eval_pipeline.trials.transcript import Transcript
+from eval_pipeline.transcript import Transcript
 
 _UNOBSERVED = "the agent's tool calls could not be observed; its reply needs `tool_calls`"
 
@@ -53,7 +53,7 @@ def _layer_of_expectation(key: str) -> str:
     return "tool_usage" if key in ("tools", "forbidden_tools") else "output_quality"
 
 
-class Panel:
+class GraderSet:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
         self._layers = catalogue.rules.layers.enabled()

@@ -9,9 +9,9 @@ from eval_pipeline.config.project import Project
 from eval_pipeline.digests import digest
 from eval_pipeline.errors import InputError
 from eval_pipeline.grading.catalogue import Catalogue
+from eval_pipeline.grading.grader_set import GraderSet
 from eval_pipeline.grading.judges import RUBRICS
 from eval_pipeline.grading.judging import Judge
-from eval_pipeline.grading.panel import Panel
 from eval_pipeline.models.managed import ManagedModel
 from eval_pipeline.models.providers import Models
 from eval_pipeline.suite.case import Case
@@ -26,7 +26,7 @@ def judge_digest(project: Project) -> str:
     return digest(judge and [judge.identity(), RUBRICS])
 
 
-class Rig:
+class Participants:
     def __init__(self, project: Project, processes: int = 1) -> None:
         self.project = project
         self.models = Models(processes)
@@ -53,13 +53,13 @@ class Rig:
         return Catalogue(config.rules, judge, self.project.folder)
 
     @cached_property
-    def panel(self) -> Panel:
-        return Panel(self.catalogue)
+    def graders(self) -> GraderSet:
+        return GraderSet(self.catalogue)
 
     def thresholds_digest(self) -> str:
-        """Call it once the panel has seen every case, since a case can name a grader of its own."""
+        """Call it once the graders has seen every case, since a case can name a grader of its own."""
         config = self.project.config
-        return digest(config.rules, self.panel.code_digest(), config.simulator and config.simulator.identity())
+        return digest(config.rules, self.graders.code_digest(), config.simulator and config.simulator.identity())
 
     def simulator(self, cases: Sequence[Case]) -> SimulatedUser | None:
         needy = next((case for case in cases if case.goal), None)

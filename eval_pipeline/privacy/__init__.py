@@ -1,0 +1,1 @@
+"""Secrets: fetching them, and keeping them out of whatever is written."""
