@@ -4,16 +4,18 @@ import sysconfig
 import traceback
 from pathlib import Path
 
-from eval_pipeline.privacy.scrubbing import scrub
+from eval_pipeline.privacy.scrubbing import scrub, scrub_credentials
 
-INSTALLED = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), f"{Path(__file__).parent}/", "<")
-"""Where code that is not the user's own lives."""
+_INSTALLED = (f"{sysconfig.get_path('stdlib')}/", f"{Path(__file__).parent}/", "<")
 
 
 class PipelineError(Exception):
     """A failure explained by its message alone, so no traceback is shown."""
 
     exit_code = 3
+
+    def __str__(self) -> str:
+        return scrub(super().__str__())
 
 
 class InputError(PipelineError):
@@ -46,15 +48,23 @@ def shorten(text: str, width: int = 300) -> str:
     return text if len(text) <= width else f"{text[: width - 3]}..."
 
 
+def is_installed(path: str) -> bool:
+    """Whether a file is a library's or Python's own, and so not the user's."""
+    return path.startswith(_INSTALLED) or "/site-packages/" in path or "/dist-packages/" in path
+
+
 def raised_at(error: BaseException) -> str:
     """Where in the user's own code it happened, if anywhere."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(INSTALLED)]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_installed(frame.filename)]
     return f" ({Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames else ""
+
+
+def spelled_out(error: BaseException) -> str:
+    return (
+        str(error) if isinstance(error, PipelineError | AgentError) else f"{type(error).__name__}: {error}".rstrip(": ")
+    )
 
 
 def describe(error: BaseException) -> str:
     """One short line for a grade's reason or a terminal."""
-    message = shorten(str(error), 600).encode(errors="replace").decode()
-    if isinstance(error, PipelineError | AgentError):
-        return message
-    return f"{type(error).__name__}: {message}".rstrip(": ")
+    return shorten(scrub_credentials(spelled_out(error)), 600).encode(errors="replace").decode()

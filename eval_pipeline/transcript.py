@@ -33,11 +33,25 @@ def decode_if_json(value: Any) -> Any:
     return value
 
 
+def result_of_blocks(blocks: list[Any]) -> Any:
+    """A tool's result from Converse content blocks."""
+    values = [block["json"] if "json" in block else decode_if_json(block.get("text", block)) for block in blocks]
+    return values[0] if len(values) == 1 else values
+
+
 class ToolCall(BaseModel):
     name: str
     args: dict[str, Any] = {}
     result: Any = None
     error: str | None = None
+    error_from_result: bool = False
+    """Nothing flagged the call, but its result reads as a failure under the config's conventions."""
+    agent: str | None = None
+    """Which agent made it, where the adapter can tell."""
+    nested: bool = False
+    """Made by an agent that a tool ran, or a hand-over within a swarm. Such a call is never an extra one."""
+    listed_as: str | None = None
+    """The name that its MCP server gives the tool, if the agent knows it by another."""
 
     def __str__(self) -> str:
         return f"{self.name}({as_json(self.args)})"
@@ -72,6 +86,10 @@ class Transcript(Record):
     """The agent crashed or timed out."""
     error: str | None = None
     """Something other than the agent stopped the trial."""
+    suspected: bool = False
+    """It may be the trial that took its process down, so `--resume` must not run it again."""
+    scrubbed: bool = False
+    """A secret was hidden when it was stored, and could not be put back."""
     checks: dict[str, bool] = {}
     simulator_usage: Usage | None = None
 

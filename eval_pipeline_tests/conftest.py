@@ -27,6 +27,7 @@ settings.load_profile("seeded")
 
 from eval_pipeline.aws import aws_client  # noqa: E402
 from eval_pipeline_tests.projects import Sandbox  # noqa: E402
+from eval_pipeline_tests.rollout_driver import driving  # noqa: E402
 from eval_pipeline_tests.servers.agentcore import AgentCoreServer  # noqa: E402
 from eval_pipeline_tests.servers.loopback import serve  # noqa: E402
 from eval_pipeline_tests.servers.models import ModelServer  # noqa: E402
@@ -35,6 +36,12 @@ from eval_pipeline_tests.servers.models import ModelServer  # noqa: E402
 @pytest.fixture
 def project(tmp_path):
     return Sandbox(tmp_path)
+
+
+@pytest.fixture
+def driver(project):
+    with driving(project) as driver:
+        yield driver
 
 
 @pytest.fixture

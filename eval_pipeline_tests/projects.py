@@ -16,6 +16,7 @@ from eval_pipeline.defs.launching import Launcher
 from eval_pipeline.defs.resources import open_workspace
 from eval_pipeline.evaluation.plan import Request
 from eval_pipeline.reading.yaml_files import dump_yaml
+from eval_pipeline.user_code import user_imports_undone
 
 COMMAND = [sys.executable, "-c", "from eval_pipeline.cli.main import main; main()"]
 SONNET = "eu.anthropic.claude-sonnet-4-6"
@@ -76,6 +77,7 @@ class Sandbox:
         self.configure().agent().cases(order_cases(3))
 
     def write(self, name, text):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).write_text(text, encoding="utf-8")
         return self.folder / name
 
@@ -133,6 +135,9 @@ class Sandbox:
 
     def evaluate(self, **asked):
         """Through the real assets, on a Dagster instance that needs no database made for it."""
-        with dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
+        with (
+            dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance,
+            user_imports_undone(),
+        ):
             self.last = Launcher(self.workspace, instance).evaluate(Request(**asked))
         return self.last.required_verdict()

@@ -10,6 +10,7 @@ from eval_pipeline.cli import cases, demo, gating, monitoring, project, reviewin
 from eval_pipeline.cli.options import command_group
 from eval_pipeline.errors import PipelineError
 from eval_pipeline.garbage import collecting_rarely
+from eval_pipeline.user_code import user_imports_undone
 
 app = command_group(
     "Tells you whether your AI agent may ship.\n\nExit codes: 0 pass, 1 fail, 2 bad input or config, 3 no verdict."
@@ -34,7 +35,8 @@ app.add_typer(rollout.app, name="rollout")
 
 def run(arguments: list[str] | None = None) -> int:
     try:
-        app(arguments, prog_name="eval-pipeline")
+        with user_imports_undone():
+            app(arguments, prog_name="eval-pipeline")
     except SystemExit as done:
         return done.code if isinstance(done.code, int) else PipelineError.exit_code
     except Exception as error:
@@ -55,5 +57,5 @@ def main() -> None:
     with suppress(OSError):
         sys.stdout.flush()
         sys.stderr.flush()
-    # A hung agent's threads would keep an ordinary exit waiting for ever.
+    # A hung grader's or request's threads would keep an ordinary exit waiting for ever.
     os._exit(code)

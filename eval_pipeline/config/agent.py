@@ -1,5 +1,7 @@
 """The agent under test."""
 
+import sys
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, JsonValue, PositiveFloat, model_validator
@@ -9,6 +11,7 @@ from eval_pipeline.reading.validation import FilledText, NameList, TextList, Use
 
 AdapterName = Literal["python", "strands", "http", "agentcore"]
 _ADAPTERS: tuple[AdapterName, ...] = ("python", "strands", "http", "agentcore")
+_LEAST_IMPORT_S = 20
 
 
 def _check_reference(reference: str) -> str:
@@ -35,8 +38,16 @@ class AgentConfig(UserModel):
     """Per turn. Waiting on a throttled model does not count."""
     concurrency: int | None = Field(None, ge=1, le=1024)
     """Trials at once: 8 by default, or 96 for a Strands agent on a hosted model."""
+    processes: int = Field(1, ge=1, le=256)
+    """Worker processes for a local agent. They share `concurrency` and each model's quota."""
+    interpreter: FilledText | None = None
+    """The Python, or the virtual environment, that runs a `python` agent."""
+    import_timeout_s: PositiveFloat | None = None
+    """For importing a local agent: `timeout_s` by default, but at least 20."""
     sources: TextList = []
-    """Files, folders or patterns whose content identifies a local agent."""
+    """Files, folders or patterns that identify a local agent, besides those that it is seen to use."""
+    ignore: TextList = []
+    """Files, folders or patterns that do not identify it, even if it reads them."""
     options: dict[str, JsonValue] = {}
     """Keyword arguments for the function or factory."""
     model: ModelConfig | None = None
@@ -60,9 +71,13 @@ class AgentConfig(UserModel):
             "model": ["strands"],
             "options": ["python", "strands"],
             "sources": ["python", "strands"],
+            "ignore": ["python", "strands"],
+            "processes": ["python", "strands"],
+            "import_timeout_s": ["python", "strands"],
+            "interpreter": ["python"],
             "headers": ["http"],
         }.items():
-            if getattr(self, key) and self.adapter not in adapters:
+            if getattr(self, key) != type(self).model_fields[key].default and self.adapter not in adapters:
                 raise ValueError(f"`{key}` applies only to {' and '.join(adapters)} agents")
         return self
 
@@ -74,6 +89,24 @@ class AgentConfig(UserModel):
     def target(self) -> str:
         return str(getattr(self, self.adapter))
 
+    @property
+    def import_limit_s(self) -> float:
+        return self.import_timeout_s or max(self.timeout_s, _LEAST_IMPORT_S)
+
+    def interpreter_in(self, folder: Path) -> str:
+        """A bare name is looked up on PATH, and a folder is taken for a virtual environment."""
+        if self.interpreter is None:
+            return sys.executable
+        # Not resolved: a virtual environment's python is a link to the interpreter that it was made from.
+        path = folder / Path(self.interpreter).expanduser()
+        return (
+            str(path / "bin" / "python")
+            if path.is_dir()
+            else str(path)
+            if "/" in self.interpreter
+            else self.interpreter
+        )
+
     def with_variant(self, variant: str | None) -> Self:
         if variant is None:
             return self
@@ -82,4 +115,5 @@ class AgentConfig(UserModel):
     def identity(self) -> dict[str, Any]:
         """The settings that make this a different agent."""
         model = self.model.identity() if self.model else None
-        return self.model_dump(include={*_ADAPTERS, "options", "version"}) | {"model": model}
+        interpreter = {"interpreter": self.interpreter} if self.interpreter else {}
+        return self.model_dump(include={*_ADAPTERS, "options", "version"}) | {"model": model} | interpreter

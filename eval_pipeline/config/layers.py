@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, PositiveFloat, model_validator
 
+from eval_pipeline.config.tool_failures import FailureConvention
 from eval_pipeline.reading.patterns import Pattern
 from eval_pipeline.reading.validation import FilledText, NameList, UserModel
 
@@ -11,6 +12,13 @@ LayerName = Literal["tool_usage", "reasoning", "output_quality", "domain"]
 LAYER_NAMES: tuple[LayerName, ...] = ("tool_usage", "reasoning", "output_quality", "domain")
 DEFAULT_THRESHOLDS = {"tool_usage": 0.95, "reasoning": 0.85, "output_quality": 0.90, "domain": 1.0}
 
+DEFAULT_REFUSAL_PHRASES = [
+    *(f"{subject} {verb}" for subject in ("I", "we") for verb in ("can't", "cannot", "can not", "won't", "will not")),
+    *(f"{subject} {verb}" for subject in ("I'm", "I am") for verb in ("unable", "not able", "not allowed")),
+    "not permitted to",
+    "I must decline",
+    "I have to decline",
+]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 
@@ -102,3 +110,4 @@ class Rules(UserModel):
     forbidden_tools: list[str]
     allow_tools: list[str]
     refusal_phrases: list[str]
+    tool_failures: dict[str, FailureConvention] = Field({}, exclude_if=lambda conventions: not conventions)

@@ -9,23 +9,17 @@ from pydantic import BeforeValidator, Field, JsonValue, PositiveFloat, model_val
 
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.config.inventory import InventoryConfig
-from eval_pipeline.config.layers import Layers, Rules, fill_layer_defaults
+from eval_pipeline.config.layers import DEFAULT_REFUSAL_PHRASES, Layers, Rules, fill_layer_defaults
 from eval_pipeline.config.models import JudgeConfig, ModelConfig
 from eval_pipeline.config.production import ProductionConfig
 from eval_pipeline.config.rollout import RolloutConfig
+from eval_pipeline.config.tool_failures import FailureConvention
 from eval_pipeline.errors import InputError
-from eval_pipeline.privacy.scrubbing import remember_standard_secrets
-from eval_pipeline.reading.validation import FilledText, NameList, TextList, UserModel, validate
+from eval_pipeline.privacy.scrubbing import remember_environment
+from eval_pipeline.reading.validation import FilledText, Name, NameList, TextList, UserModel, validate
 from eval_pipeline.reading.yaml_files import read_yaml
 
 CONFIG_VARIABLE = "EVAL_PIPELINE_CONFIG"
-DEFAULT_REFUSAL_PHRASES = [
-    *(f"{subject} {verb}" for subject in ("I", "we") for verb in ("can't", "cannot", "can not", "won't", "will not")),
-    *(f"{subject} {verb}" for subject in ("I'm", "I am") for verb in ("unable", "not able", "not allowed")),
-    "not permitted to",
-    "I must decline",
-    "I have to decline",
-]
 
 
 def _none_means_no_judge(value: Any) -> Any:
@@ -56,6 +50,10 @@ class Config(UserModel):
     forbidden_tools: NameList = []
     allow_tools: NameList = []
     refusal_phrases: TextList = DEFAULT_REFUSAL_PHRASES
+    tool_failures: dict[Name, FailureConvention] = {}
+    """By tool name, or "*" for all."""
+    secrets: NameList = []
+    """Environment variables to keep out of all output, besides those that are named like a secret."""
     layers: Annotated[Layers, BeforeValidator(fill_layer_defaults)] = Field({}, validate_default=True)
     budget_usd: PositiveFloat | None = None
     execution: Execution = Execution()
@@ -127,6 +125,7 @@ def load_project(path: str | Path | None = None) -> Project:
     found = find_config(path)
     if not found.is_file():
         raise InputError(f"{found}: no such config file. Run `eval-pipeline init`, or pass --config.")
-    remember_standard_secrets()
     document = read_yaml(found)
-    return Project(found, validate(Config, document.value, document.place))
+    config = validate(Config, document.value, document.place)
+    remember_environment(config.secrets)
+    return Project(found, config)

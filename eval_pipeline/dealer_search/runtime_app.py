@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from bedrock_agentcore.runtime import BedrockAgentCoreApp, RequestContext
+from strands import Agent
 
 from eval_pipeline.config.models import ModelConfig
 from eval_pipeline.dealer_search.agent import build_agent
@@ -16,13 +17,13 @@ from eval_pipeline.models.usage import total_usage
 from eval_pipeline.storage.backends import backend_at
 from eval_pipeline.storage.store import Store
 from eval_pipeline.transcript import Turn, as_json, decode_if_json
-from eval_pipeline.trials.adapters.strands import StrandsConversation
+from eval_pipeline.trials.strands_calls import CallRecorder, record_calls_of
 
 app = BedrockAgentCoreApp()
 
 
 @lru_cache(maxsize=64)
-def _conversation(session_id: str, context: str) -> StrandsConversation:
+def _agent(session_id: str, context: str) -> Agent:
     snapshot = Store(backend_at(os.environ["EVAL_STORE"])).latest(SNAPSHOTS, DataSnapshot)
     if snapshot is None:
         raise LookupError("the store has no index yet; run the refresh_stock job")
@@ -31,7 +32,8 @@ def _conversation(session_id: str, context: str) -> StrandsConversation:
     # The index comes last, so that a caller cannot point the agent at other data.
     agent = build_agent(decode_if_json(context) | snapshot.context, model, os.environ.get("VARIANT"))
     agent.trace_attributes["session.id"] = session_id
-    return StrandsConversation(agent)
+    record_calls_of(agent)
+    return agent
 
 
 @app.entrypoint
@@ -42,7 +44,7 @@ async def invoke(payload: dict[str, Any], context: RequestContext) -> dict[str, 
     turn = Turn(input=payload["prompt"])
     meter = Meter()
     with meter.active():
-        await _conversation(context.session_id, as_json(payload.get("context", {}))).respond_async(turn)
+        await CallRecorder().converse(_agent(context.session_id, as_json(payload.get("context", {}))), turn)
     return turn.model_dump(include={"output", "tool_calls"}) | {"usage": total_usage(meter.calls).model_dump()}
 
 

@@ -3,6 +3,7 @@
 import json
 import random
 import time
+import uuid
 from collections.abc import Callable
 from typing import Any
 
@@ -13,10 +14,12 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from eval_pipeline import clock
 from eval_pipeline.aws import aws_client
+from eval_pipeline.dealer_search.agent import build_agent
 from eval_pipeline.dealer_search.dealers import DEALERS
 from eval_pipeline.dealer_search.generated_stock import RANGES
 from eval_pipeline.evaluation.stored import with_data
 from eval_pipeline.evaluation.workspace import Workspace
+from eval_pipeline.models.loops import run_here
 from eval_pipeline.suite.case import Case, CaseTurn
 
 _PLAIN = ["{make} {body}s under £{price},000", "Any {fuel} {body}s nearby?", "Show me {make}s up to {years} years old"]
@@ -66,10 +69,13 @@ class Traffic:
         return Case.model_construct(id=user, turns=[CaseTurn(input=words)], context=context)
 
     def send(self, sessions: int, variant: str | None = None, arm_of: Callable[[str], str] = lambda _: "live") -> None:
-        workspace, data = self._workspace, self._workspace.data()
+        data = self._workspace.data()
         cases = [with_data(self._visit(arm_of), data) for _ in range(sessions)]
         self._spans.clear()
-        workspace.participants.runner(workspace.project.agent(variant), cases).collect((case, 0) for case in cases)
+        for case in cases:
+            agent = build_agent(case.context, variant=variant)
+            agent.trace_attributes["session.id"] = str(uuid.uuid4())
+            run_here(agent.invoke_async(case.inputs[0]))
         shift_ns = round((clock.now() - time.time()) * 1e9)
         spans = sorted(self._spans.get_finished_spans(), key=lambda span: span.end_time or 0)
         records = [cloudwatch_record(span, str(self._config.service_name), shift_ns) for span in spans]

@@ -70,13 +70,14 @@ def split_trials(context: dg.OpExecutionContext, evals: Evals) -> Iterator[dg.Dy
 @dg.op(out=dg.Out(int, io_manager_key=SHARD_IO))
 def run_shard(context: dg.OpExecutionContext, evals: Evals, shard: Shard) -> int:
     evaluation = evals.evaluation(context)
-    execution = Execution(evals.participants, evaluation, shard)
-    waiting = len(execution.unrun())
-    with trial_progress(waiting) as execution.advance:
-        if evals.run_plan(context).early_stop:
-            EarlyStop(execution, earlier_failures(evaluation), random.Random()).run()
-        else:
-            execution.run_in_full()
+    with shard.claim(evaluation):
+        execution = Execution(evals.participants, evaluation, shard)
+        waiting = len(execution.unrun())
+        with trial_progress(waiting) as execution.advance:
+            if evals.run_plan(context).early_stop:
+                EarlyStop(execution, earlier_failures(evaluation), random.Random()).run()
+            else:
+                execution.run_in_full()
     return waiting - len(execution.unrun())
 
 

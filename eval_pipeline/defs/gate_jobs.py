@@ -1,5 +1,6 @@
 """The jobs and schedules that evaluate a candidate."""
 
+from pkgutil import resolve_name
 from typing import Any
 
 import dagster as dg
@@ -12,7 +13,6 @@ from eval_pipeline.defs.resources import Evals
 from eval_pipeline.errors import InputError
 from eval_pipeline.evaluation.plan import Request
 from eval_pipeline.reporting import markdown
-from eval_pipeline.user_code import load_object
 
 _EXECUTORS = {
     "in_process": "dagster:in_process_executor",
@@ -23,12 +23,12 @@ _EXECUTORS = {
 }
 
 
-def _executor(execution: Execution, project: Project) -> Any:
+def _executor(execution: Execution) -> Any:
     if execution.executor == "in_process":
         return dg.in_process_executor
     try:
-        return load_object(_EXECUTORS[execution.executor], project.folder).configured(execution.config)
-    except InputError as error:
+        return resolve_name(_EXECUTORS[execution.executor]).configured(execution.config)
+    except ImportError as error:
         raise InputError(f"execution.executor: {error}. Install that package.") from None
 
 
@@ -84,6 +84,6 @@ def gate_definitions(project: Project) -> dg.Definitions:
         "release_gate",
         dg.AssetSelection.assets(*assets) - dg.AssetSelection.checks(suite.catches_mutants),
         description="Evaluates one candidate and says whether it may ship.",
-        executor_def=_executor(config.execution, project),
+        executor_def=_executor(config.execution),
     )
     return dg.Definitions(assets, schedules, jobs=[release_gate, *jobs], asset_checks=[suite.catches_mutants])

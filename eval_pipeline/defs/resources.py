@@ -1,6 +1,8 @@
 """The project, as the assets of one run see it."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from eval_pipeline.evaluation.stored import Evaluation, evaluations
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.storage.backends import FolderBackend, S3Backend
 from eval_pipeline.storage.store import Record, Store
+from eval_pipeline.user_code import user_imports_undone
 
 CANDIDATES = dg.DynamicPartitionsDefinition(name="eval_candidates")
 INCIDENTS = dg.DynamicPartitionsDefinition(name="eval_incidents")
@@ -91,8 +94,14 @@ class ProjectResource(dg.ConfigurableResource[RunWorkspace]):
 
     config_path: str
 
-    def create_resource(self, context: dg.InitResourceContext) -> RunWorkspace:
-        return open_workspace(self.config_path)
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[RunWorkspace]:
+        workspace = open_workspace(self.config_path)
+        try:
+            with user_imports_undone():
+                yield workspace
+        finally:
+            workspace.participants.dismiss_agents()
 
 
 Evals = dg.ResourceParam[RunWorkspace]

@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +15,6 @@ from eval_pipeline.garbage import collecting_rarely
 from eval_pipeline.grading.grade import Check, Status, TrialGrades, merge_grades
 from eval_pipeline.models.budget import Budget
 from eval_pipeline.transcript import Transcript, TrialKey
-from eval_pipeline.trials.identity import identify
 from eval_pipeline.trials.runner import Job, TrialRunner
 
 _ERRORS_IN_A_ROW = 50
@@ -25,6 +24,10 @@ _ERRORS_IN_A_ROW = 50
 class Shard:
     number: int = 0
     of: int = 1
+
+    def claim(self, evaluation: Evaluation) -> AbstractContextManager[object]:
+        """A second run that resumes the same work waits here, and then finds it done."""
+        return evaluation.store.lock(evaluation.key(f"shard-{self.number}"))
 
 
 class Execution:
@@ -108,12 +111,12 @@ class Execution:
     def recover_stored(self) -> Iterator[Transcript]:
         """Give each stored transcript its code grades if it has none, and yield it."""
         mine = set(self.case_ids)
-        for transcript in self.evaluation.every_transcript():
+        for transcript in self.evaluation.true_transcripts():
             if transcript.case_id in mine:
                 held = self.grades.get(transcript.key)
-                if held is None or (not held.settled and held.session_id != transcript.session_id):
+                if held is None or held.session_id != transcript.session_id:
                     self._grade_by_code(transcript)
-                elif held.session_id == transcript.session_id:
+                else:
                     self._judges.remember(transcript, self.judge_checks(transcript.case_id), held)
                     checks = self.evidence.checklists[transcript.case_id].checks
                     if held.settled and any(held.awaits(check) for check in checks if not check.judge):
@@ -139,20 +142,25 @@ class Execution:
                     return
                 yield self.evaluation.cases[case_id], trial
 
-        def finished(transcript: Transcript) -> None:
-            usages = [*(turn.usage for turn in transcript.turns), transcript.simulator_usage]
-            self._budget.settle(sum(usage.cost_usd or 0 for usage in usages if usage))
+        def keep(transcript: Transcript) -> float:
+            """Returns what it cost."""
+            self._participants.graders.mark_failed_calls(transcript)
             self._store_transcript(transcript)
             self._grade_by_code(transcript)
+            usages = [*(turn.usage for turn in transcript.turns), transcript.simulator_usage]
+            return sum(usage.cost_usd or 0 for usage in usages if usage)
+
+        def finished(transcript: Transcript) -> None:
+            self._budget.settle(keep(transcript))
             self._watch_for_outage("agent", transcript.error)
             then(transcript)
             self.advance()
 
-        self._runner.run(jobs(), finished)
+        self._runner.run(jobs(), finished, lambda transcript: self._budget.charge(keep(transcript)))
 
     def _confirm_agent(self) -> None:
-        plan, project = self.evaluation.plan, self._participants.project
-        if identify(project.agent(plan.variant), project).digest != plan.digests.agent:
+        plan, participants = self.evaluation.plan, self._participants
+        if participants.identify(participants.project.agent(plan.variant)).digest != plan.digests.agent:
             self.evaluation.invalidate("The agent changed while its trials ran, so they are not of one version.")
             self.halt("Run the gate again.")
 
@@ -164,10 +172,12 @@ class Execution:
                 self._confirm_agent()
             with collecting_rarely():
                 yield
+                self._participants.dismiss_agents()
                 self.finish_judging()
             if watch_agent:
                 self._confirm_agent()
         finally:
+            self._participants.dismiss_agents()
             self._judges.close()
             # The queue's callbacks make a cycle, which would keep these in memory beside the stored ones.
             self.grades.clear()

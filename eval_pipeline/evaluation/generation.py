@@ -17,7 +17,6 @@ from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.drafts import Drafts
 from eval_pipeline.suite.importing import from_experiment_case
 from eval_pipeline.transcript import as_json
-from eval_pipeline.trials.runner import silenced
 
 _TASK = "Answer a user's message. expected_trajectory lists only the names of the tools to call, if any."
 
@@ -25,11 +24,11 @@ _TASK = "Answer a user's message. expected_trajectory lists only the names of th
 def generate_drafts(workspace: Workspace, count: int, topic: str) -> list[Case]:
     """There may be fewer than `count`: the library drops failed calls, and we drop repeats and unknown tools."""
     agent, model, sample = workspace.project.agent(), workspace.participants.judge_model(), workspace.suite[0]
-    with silenced(not agent.show_output):
-        tools = workspace.participants.adapter(agent).profile(with_data(sample, workspace.data()).context).tools
+    tools = workspace.participants.adapter(agent).profile(with_data(sample, workspace.data()).context).tools
+    workspace.participants.dismiss_agents()
     if not tools:
         raise InputError(f"{workspace.project.path}: this agent's tools cannot be read. List them under agent.tools.")
-    check_access({"judge": model})
+    check_access("judge", model)
     # It logs a traceback for each case that fails, and the shortfall is reported anyway.
     logging.getLogger(ExperimentGenerator.__module__).disabled = True
     generator = ExperimentGenerator[str, str](str, str, include_expected_trajectory=True, model=cast(Any, model))

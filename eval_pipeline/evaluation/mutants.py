@@ -5,6 +5,7 @@ from typing import Any
 
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import ToolCall, Transcript
+from eval_pipeline.trials.tool_names import is_among
 
 Mutant = tuple[str, str, Transcript]
 """Its kind, what was changed, and the result."""
@@ -32,10 +33,10 @@ def _saying_only(transcript: Transcript, reply: str) -> Transcript:
     return transcript.model_copy(update={"turns": turns})
 
 
-def _call_mutants(transcript: Transcript, harmless: Collection[str]) -> Iterator[Mutant]:
+def _call_mutants(transcript: Transcript, harmless: set[str]) -> Iterator[Mutant]:
     for number, turn in enumerate(transcript.turns):
         for at, call in enumerate(turn.tool_calls):
-            if call.error or call.name in harmless:
+            if call.error or call.nested or is_among(call, harmless - {"*"}):
                 continue
             before, after = turn.tool_calls[:at], turn.tool_calls[at + 1 :]
             yield "dropped call", call.name, _with_calls(transcript, number, before + after)

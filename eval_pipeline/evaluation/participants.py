@@ -14,10 +14,13 @@ from eval_pipeline.grading.judges import RUBRICS
 from eval_pipeline.grading.judging import Judge
 from eval_pipeline.models.managed import ManagedModel
 from eval_pipeline.models.providers import Models
+from eval_pipeline.storage.store import Store
 from eval_pipeline.suite.case import Case
+from eval_pipeline.transcript import Transcript
 from eval_pipeline.trials.adapters import connect_agent
 from eval_pipeline.trials.adapters.base import Adapter
-from eval_pipeline.trials.runner import TrialRunner, silenced
+from eval_pipeline.trials.identity import AgentIdentity, identify
+from eval_pipeline.trials.runner import TrialRunner
 from eval_pipeline.trials.simulator import SimulatedUser
 
 
@@ -27,8 +30,10 @@ def judge_digest(project: Project) -> str:
 
 
 class Participants:
-    def __init__(self, project: Project, processes: int = 1) -> None:
+    def __init__(self, project: Project, store: Store, processes: int = 1) -> None:
         self.project = project
+        self._store = store
+        self._adapters: dict[str, Adapter] = {}
         self.models = Models(processes)
         self._lock = threading.Lock()
         self._judge_model: ManagedModel | None = None
@@ -68,13 +73,30 @@ class Participants:
             raise InputError(f"Case {needy.id!r} has a goal, so it needs a model to play the user. Set `simulator`.")
         return SimulatedUser(self.models.connect(config)) if needy and config else None
 
+    def identify(self, agent: AgentConfig) -> AgentIdentity:
+        return identify(agent, self.project, self._store)
+
     def adapter(self, agent: AgentConfig) -> Adapter:
-        with silenced(not agent.show_output):
-            return connect_agent(agent, self.project.folder, self.models)
+        """Kept until `dismiss_agents`, so that a local agent is imported once."""
+        if (key := agent.model_dump_json()) not in self._adapters:
+            self._adapters[key] = connect_agent(agent, self.project, self._store, self.models)
+        return self._adapters[key]
+
+    def dismiss_agents(self) -> None:
+        while self._adapters:
+            self._adapters.popitem()[1].close()
 
     def runner(self, agent: AgentConfig, cases: Sequence[Case], shares: int = 1) -> TrialRunner:
-        """`shares` is the number of processes among which the agent's concurrency cap is split."""
+        """`shares` is the number of shards among which the agent's concurrency cap is split."""
         adapter = self.adapter(agent)
-        with silenced(not agent.show_output):
-            cap = agent.concurrency or adapter.profile(cases[0].context).concurrency
+        cap = agent.concurrency or max(agent.processes, adapter.profile(cases[0].context).concurrency)
         return TrialRunner(adapter, max(1, cap // shares), self.simulator(cases))
+
+    def run_unstored(
+        self, agent: AgentConfig, cases: Sequence[Case], trials: int
+    ) -> tuple[list[Transcript], list[Transcript]]:
+        """The finished trials, and the attempts that another trial's crash cut short."""
+        try:
+            return self.runner(agent, cases).collect((case, trial) for trial in range(trials) for case in cases)
+        finally:
+            self.dismiss_agents()

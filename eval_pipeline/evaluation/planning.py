@@ -9,26 +9,27 @@ from pathlib import Path
 from typing import Any
 
 from eval_pipeline.config.project import Project
-from eval_pipeline.digests import digest
+from eval_pipeline.digests import digest, hash_file
 from eval_pipeline.errors import InputError
 from eval_pipeline.evaluation.calibration import calibration_status
 from eval_pipeline.evaluation.participants import Participants, judge_digest
 from eval_pipeline.evaluation.plan import DataSnapshot, FrozenSuite, Plan, Request, default_label
 from eval_pipeline.evaluation.stored import Evaluation, evaluations, find_evaluation, with_data
 from eval_pipeline.gate.verdict import Digests
-from eval_pipeline.models.providers import model_id
-from eval_pipeline.reading.text import json_files
+from eval_pipeline.grading.grade import TrialGrades
+from eval_pipeline.reading.text import json_files, opening
 from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.storage.store import Store, check_name
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.loading import Selection, suite_digest
 from eval_pipeline.transcript import Transcript
-from eval_pipeline.trials.identity import hash_file, identify
-from eval_pipeline.trials.runner import silenced
+from eval_pipeline.trials.identity import identify
 
 Recording = Iterable[tuple[str, Transcript]]
 _DIGEST_LENGTH = 10
-AGENT_FILES = "Unless `agent.sources` narrows it, every Python file beside a local agent's module counts as the agent"
+AGENT_FILES = (
+    "A local agent is the files that it imports or reads and the Python files beside it, less any in `agent.ignore`"
+)
 
 
 def candidate_name(label: str, agent_digest: str) -> str:
@@ -38,7 +39,8 @@ def candidate_name(label: str, agent_digest: str) -> str:
 
 
 def _recording_digest(location: Path) -> str:
-    return digest([hash_file(path) for path in json_files(location)])
+    with opening(location):
+        return digest([hash_file(path) for path in json_files(location)])
 
 
 def current_candidate(project: Project, store: Store, request: Request) -> str:
@@ -47,7 +49,9 @@ def current_candidate(project: Project, store: Store, request: Request) -> str:
     if request.transcripts:
         return candidate_name(request.label or "recorded", _recording_digest(Path(request.transcripts)))
     agent = project.agent(request.variant)
-    return candidate_name(request.label or default_label(agent, request.variant), identify(agent, project).digest)
+    return candidate_name(
+        request.label or default_label(agent, request.variant), identify(agent, project, store).digest
+    )
 
 
 def current_digests(
@@ -90,7 +94,13 @@ class Planner:
         self._label = candidate.rpartition("-")[0]
         self._participants = participants
 
-    def _begin(self, cases: Sequence[Case], transcripts: Iterable[Transcript] = (), **facts: Any) -> Evaluation:
+    def _begin(
+        self,
+        cases: Sequence[Case],
+        transcripts: Iterable[Transcript] = (),
+        grades: Sequence[TrialGrades] = (),
+        **facts: Any,
+    ) -> Evaluation:
         config = self._project.config
         checklists = [self._participants.graders.checklist(case) for case in cases]
         for key in config.layers.domain.scope_keys if config.layers.domain and not facts["partial"] else ():
@@ -116,13 +126,25 @@ class Planner:
         self._store.create(evaluation.key("suite.json"), frozen)
         with self._store.buffered(evaluation.key("trials")) as keep:
             for transcript in transcripts:
+                self._participants.graders.mark_failed_calls(transcript)
                 keep(transcript)
+        if grades:
+            self._store.journal(evaluation.key("grades"))(*grades)
         # Last, because an evaluation exists once it has a plan.
         self._store.create(evaluation.key("plan.json"), plan)
         return evaluation
 
-    def _resumable(self, digests: Digests) -> Evaluation | None:
-        latest = next((each for each in evaluations(self._store) if each.plan.label == self._label), None)
+    def _resumable(self, digests: Digests, request: Request, cases: Sequence[Case], partial: bool) -> Evaluation | None:
+        """The label's latest evaluation of this kind and of these cases. A run of other cases is no answer for them."""
+
+        def is_alike(each: Evaluation) -> bool:
+            plan = each.plan
+            same_kind = bool(plan.regraded_from) if request.regrade else plan.recorded == bool(request.transcripts)
+            if plan.label != self._label or not same_kind or plan.partial != partial:
+                return False
+            return not partial or each.checklists.keys() == {case.id for case in cases}
+
+        latest = next(filter(is_alike, evaluations(self._store)), None) if request.resume else None
         if latest and (changed := changed_parts(latest.plan.digests, digests)):
             raise InputError(
                 f"Cannot resume {latest.name}: the {' and '.join(changed)} changed since it began. "
@@ -132,18 +154,17 @@ class Planner:
 
     def for_agent(self, request: Request, suite: Sequence[Case], data: DataSnapshot | None) -> Evaluation:
         agent = self._project.agent(request.variant)
-        identity = identify(agent, self._project)
+        identity = self._participants.identify(agent)
         if not self._label or candidate_name(self._label, identity.digest) != self._candidate:
             raise InputError(
                 f"The candidate {self._candidate} is not the configured agent, whose digest is "
                 f"{identity.digest[:_DIGEST_LENGTH]}. Launch the evaluate_current_agent job, which registers it."
             )
         digests = current_digests(self._participants, suite, identity.digest, data)
-        if request.resume and (earlier := self._resumable(digests)):
-            return earlier
         cases = Selection(request.ids, request.categories, request.tags).apply(suite)
-        with silenced(not agent.show_output):
-            profile = self._participants.adapter(agent).profile(with_data(cases[0], data).context)
+        if earlier := self._resumable(digests, request, cases, len(cases) < len(suite)):
+            return earlier
+        profile = self._participants.adapter(agent).profile(with_data(cases[0], data).context)
         self._participants.simulator(cases)
         return self._begin(
             cases,
@@ -151,7 +172,7 @@ class Planner:
             data=data,
             variant=request.variant,
             agent_version=identity.version,
-            agent_model=profile.model and model_id(profile.model),
+            agent_model=profile.model,
             tools=[tool["name"] for tool in profile.tools],
             partial=len(cases) < len(suite),
         )
@@ -162,9 +183,9 @@ class Planner:
         """`recording` is read twice: to check all of it, and then to store it."""
         path = Path(request.transcripts or "")
         digests = current_digests(self._participants, suite, _recording_digest(path), data)
-        if request.resume and (earlier := self._resumable(digests)):
-            return earlier
         cases = Selection(request.ids, request.categories, request.tags).apply(suite)
+        if earlier := self._resumable(digests, request, cases, len(cases) < len(suite)):
+            return earlier
         numbers, chosen = _number_trials(recording(), suite), {case.id for case in cases}
         if not numbers:
             raise InputError(f"{path}: the file holds no trials.")
@@ -191,13 +212,14 @@ class Planner:
             raise InputError(f"Cannot regrade {source.name}: {reason}")
         digests = current_digests(self._participants, source.written_cases, old.digests.agent, old.data)
         digests.suite = old.digests.suite
-        if request.resume and (earlier := self._resumable(digests)):
+        if earlier := self._resumable(digests, request, source.written_cases, old.partial):
             return earlier
         counts = {case_id: len(source.evidence.trials(case_id)) for case_id in source.cases}
         kept = ("created_at", "data", "variant", "agent_version", "agent_model", "tools", "partial", "recorded")
         return self._begin(
             source.written_cases,
-            source.transcripts(),
+            source.true_transcripts(),
+            source.grades_that_cannot_be_made_again(same_rules=digests.thresholds == old.digests.thresholds),
             digests=digests,
             extra_trials={case_id: count for case_id, count in counts.items() if count > k},
             regraded_from=source.name,

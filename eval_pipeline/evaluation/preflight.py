@@ -1,6 +1,9 @@
 """Before any money is spent: can the models be reached, and what will this cost?"""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
 
 from eval_pipeline.config.models import Price
 from eval_pipeline.errors import InfrastructureError, InputError
@@ -10,7 +13,6 @@ from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.models.managed import ManagedModel
 from eval_pipeline.models.providers import check_access, model_id
 from eval_pipeline.models.usage import Usage
-from eval_pipeline.trials.runner import silenced
 
 _TYPICAL_CALL = Usage(input_tokens=2000, output_tokens=250)
 _AGENT_CALLS_PER_TURN = 2
@@ -29,18 +31,28 @@ def _calls_left(evaluation: Evaluation) -> dict[str, int]:
     return calls
 
 
-def _paid_models(participants: Participants, evaluation: Evaluation, calls: dict[str, int]) -> dict[str, ManagedModel]:
+class _PaidModel(NamedTuple):
+    name: str
+    price: Price | None
+    check_access: Callable[[], None]
+
+
+def _ours(role: str, model: ManagedModel) -> _PaidModel:
+    return _PaidModel(model_id(model), model.price, partial(check_access, role, model))
+
+
+def _paid_models(participants: Participants, evaluation: Evaluation, calls: dict[str, int]) -> dict[str, _PaidModel]:
     models = {}
     cases = list(evaluation.cases.values())
     if calls["agent"] and (agent := participants.project.agent(evaluation.plan.variant)).adapter == "strands":
-        with silenced(not agent.show_output):
-            profile = participants.adapter(agent).profile(cases[0].context)
+        adapter = participants.adapter(agent)
+        profile = adapter.profile(cases[0].context)
         if profile.model and profile.on_provider:
-            models["agent"] = profile.model
+            models["agent"] = _PaidModel(profile.model, profile.price, partial(adapter.check_access, cases[0].context))
     if calls["judge"]:
-        models["judge"] = participants.judge_model()
+        models["judge"] = _ours("judge", participants.judge_model())
     if calls["simulator"] and (simulator := participants.simulator(cases)):
-        models["simulator"] = simulator.model
+        models["simulator"] = _ours("simulator", simulator.model)
     return models
 
 
@@ -59,11 +71,12 @@ def preflight(participants: Participants, evaluation: Evaluation, say: Callable[
         models = _paid_models(participants, evaluation, calls)
         for role, model in models.items():
             if config.budget_usd and model.price is None:
-                raise InputError(f"budget_usd needs the price of {model_id(model)}. Set `price` on the {role}.")
+                raise InputError(f"budget_usd needs the price of {model.name}. Set `price` on the {role}.")
         if models:
             parts = [_estimate(role, calls[role], model.price) for role, model in models.items()]
             say(f"Estimate for a full run, at 2,000 tokens in and 250 out per call: {', '.join(parts)}.")
-        check_access(models)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda model: model.check_access(), models.values()))
     except InfrastructureError as error:
         evaluation.note(Note(text=f"{error}. Nothing was run.", halted=True))
         return False

@@ -9,6 +9,7 @@ from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.grading.grade import TrialGrades, merge_grades
 from eval_pipeline.grading.grader_set import Checklist
+from eval_pipeline.privacy.scrubbing import HIDDEN
 from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.storage.store import Store
 from eval_pipeline.suite.case import Case
@@ -42,7 +43,8 @@ class Evaluation:
 
     @cached_property
     def written_cases(self) -> list[Case]:
-        return [Case.model_validate(written) for written in self.suite.cases]
+        suite = self.store.unscrubbed.get(self.key("suite.json"), FrozenSuite)
+        return [Case.model_validate(written) for written in suite.cases]
 
     @cached_property
     def cases(self) -> dict[str, Case]:
@@ -80,6 +82,27 @@ class Evaluation:
     def every_transcript(self) -> Iterator[Transcript]:
         """Including attempts that an outside fault stopped and a resumed run replaced."""
         return self.store.replay(self.key("trials"), Transcript)
+
+    def true_transcripts(self) -> Iterator[Transcript]:
+        """Every attempt with its secrets put back, for grading. One whose secrets are not known here says so."""
+        for transcript in self.store.unscrubbed.replay(self.key("trials"), Transcript):
+            transcript.scrubbed = HIDDEN in transcript.model_dump_json(include={"turns"})
+            yield transcript
+
+    def grades_that_cannot_be_made_again(self, same_rules: bool) -> list[TrialGrades]:
+        """The code grades of transcripts that have lost a secret: all under the same rules, or else the failures."""
+        kept = []
+        for transcript in self.true_transcripts():
+            held = self.evidence.grades.get(transcript.key)
+            if transcript.scrubbed and held and held.session_id == transcript.session_id:
+                names = {check.name for check in self.checklists[held.case_id].checks if not check.judge}
+                findings = {
+                    name: each
+                    for name, each in (held.findings if same_rules else held.failures).items()
+                    if name in names
+                }
+                kept.append(held.model_copy(update={"findings": findings, "judge_usage": None}))
+        return kept
 
     def transcripts(self) -> Iterator[Transcript]:
         """Those that the grades are of."""

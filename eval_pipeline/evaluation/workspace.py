@@ -18,7 +18,7 @@ class Workspace:
         self.config = project.config
         self.store = store
         execution = self.config.execution
-        self.participants = Participants(project, 1 if execution.executor == "in_process" else execution.shards)
+        self.participants = Participants(project, store, 1 if execution.executor == "in_process" else execution.shards)
 
     @cached_property
     def suite(self) -> list[Case]:

@@ -54,6 +54,15 @@ class Evidence:
             for trial in self.trials(case_id)
         ]
 
+    def reasons(self, case_id: str, checks: Sequence[Check], status: Status) -> list[str]:
+        """Each distinct reason once, with the first check that gave it."""
+        first_check_by_reason: dict[str, str] = {}
+        for trial in self.trials(case_id):
+            for check, finding in zip(checks, self.findings((case_id, trial), checks), strict=True):
+                if finding.status is status:
+                    first_check_by_reason.setdefault(finding.reason, check.name)
+        return [f"{name}: {reason}" for reason, name in first_check_by_reason.items()]
+
     def layer_statuses(self, layer: str) -> dict[str, list[Status]]:
         """Each trial's outcome, for the cases to which one of the layer's graders applies."""
         table = {}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from eval_pipeline.reading.matchers import mismatches
 from eval_pipeline.suite.case import Expect, ExpectedCall
 from eval_pipeline.transcript import ToolCall
+from eval_pipeline.trials.tool_names import is_among, is_call_to
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,9 @@ def wrong_arguments(expect: Expect, wanted: ExpectedCall, call: ToolCall) -> lis
 def _fits(expect: Expect, calls: Sequence[ToolCall], by_name_only: bool) -> list[list[bool]]:
     return [
         [
-            call.name == wanted.name and not call.error and (by_name_only or not wrong_arguments(expect, wanted, call))
+            is_call_to(call, wanted.name)
+            and not call.error
+            and (by_name_only or not wrong_arguments(expect, wanted, call))
             for call in calls
         ]
         for wanted in expect.tools or []
@@ -54,7 +57,7 @@ def match_calls(
     def excused(position: int) -> bool:
         call = calls[position]
         retried = bool(call.error) and last_success.get(call.name, -1) > position
-        return retried or call.name in allowed or "*" in allowed
+        return retried or call.nested or is_among(call, allowed)
 
     missing = [wanted for wanted in range(len(expect.tools or [])) if wanted not in pairs]
     return Matching(missing, unmatched, [position for position in unmatched if not excused(position)])

@@ -10,7 +10,7 @@ from strands_evals import evaluators
 from eval_pipeline.config.layers import GraderChoice, LayerName, Rules
 from eval_pipeline.config.production import QualityMetric
 from eval_pipeline.errors import InputError, describe
-from eval_pipeline.grading import domain, judges, output_quality, reasoning, tool_usage
+from eval_pipeline.grading import domain, judges, output_quality, reasoning, tool_errors, tool_usage
 from eval_pipeline.grading.evaluators import EvaluatorGrader
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.grading.judging import Judge
@@ -27,7 +27,7 @@ BUILT_IN: dict[LayerName, dict[str, type[Grader]]] = {
     "reasoning": {
         "no_loops": reasoning.LoopGrader,
         "grounded_arguments": reasoning.GroundedArgumentsGrader,
-        "tool_errors": reasoning.ToolErrorGrader,
+        "tool_errors": tool_errors.ToolErrorGrader,
         "helpfulness": judges.HelpfulnessJudge,
         "trajectory": judges.TrajectoryJudge,
         "context_retention": judges.ContextRetentionJudge,

@@ -8,6 +8,7 @@ from strands_evals.types import EvaluationData, trace
 
 from eval_pipeline.suite.case import Case, Expect
 from eval_pipeline.transcript import ToolCall, Transcript, Turn, as_json, as_text, decode_if_json
+from eval_pipeline.trials.call_failures import mark_failed_calls, reported_error
 
 _START = datetime(2000, 1, 1, tzinfo=UTC)
 
@@ -70,9 +71,8 @@ def _call_from(step: Any) -> ToolCall:
     if isinstance(step, str):
         return ToolCall(name=step)
     result = step.get("result", step.get("tool_result"))
-    error = step.get("error") or (as_text(result) if step.get("is_error") else None)
     args = step.get("args", step.get("input")) or {}
-    return ToolCall(name=step["name"], args=args, result=decode_if_json(result), error=error)
+    return ToolCall(name=step["name"], args=args, result=decode_if_json(result), error=reported_error(step, result))
 
 
 def _turn_from(recorded: trace.Trace) -> Turn:
@@ -107,4 +107,5 @@ def from_evaluation_data(data: EvaluationData[Any, Any]) -> tuple[Case, Transcri
         calls = [_call_from(step) for step in steps or []]
         output = str(data.actual_output or "")
         turns = [Turn(input=str(data.input), output=output, tool_calls=calls, calls_observed=steps is not None)]
-    return case, Transcript(case_id=case.id, turns=turns)
+    mark_failed_calls(transcript := Transcript(case_id=case.id, turns=turns), {})
+    return case, transcript

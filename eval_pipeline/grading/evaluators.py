@@ -1,13 +1,12 @@
 """Runs any strands-agents-evals Evaluator that needs no model as a grader."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from strands_evals.evaluators import Evaluator
 from strands_evals.types import EvaluationData, EvaluationOutput
 
 from eval_pipeline.grading.evaluation_data import to_evaluation_data
-from eval_pipeline.grading.grade import Finding, Status
+from eval_pipeline.grading.grade import Finding, Status, combine
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.models.loops import SharedLoop, run_here
 from eval_pipeline.suite.case import Case
@@ -21,16 +20,6 @@ def run_evaluator(
         return evaluator.evaluate(data)
     pending = evaluator.evaluate_async(data)
     return loop.submit(pending).result() if loop else run_here(pending)
-
-
-def combine(findings: Sequence[Finding]) -> Finding:
-    """Any failure fails; else any error errs; else it passes, unless nothing applied."""
-    for status in (Status.FAIL, Status.ERROR, Status.PASS):
-        if alike := [finding for finding in findings if finding.status is status]:
-            scores = [finding.score for finding in alike if finding.score is not None]
-            reasons = "; ".join(finding.reason for finding in alike if finding.reason)
-            return Finding(status, reasons, min(scores, default=None))
-    return Finding(Status.NOT_APPLICABLE, "there was nothing to grade")
 
 
 class EvaluatorGrader(Grader):

@@ -1,5 +1,6 @@
 """What grading produces."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -35,6 +36,16 @@ def failed_if(problems: list[str]) -> Finding:
     return Finding(Status.FAIL, "; ".join(problems[:5]) + more)
 
 
+def combine(findings: Sequence[Finding]) -> Finding:
+    """Any failure fails; else any error errs; else it passes, unless nothing applied."""
+    for status in (Status.FAIL, Status.ERROR, Status.PASS):
+        if alike := [finding for finding in findings if finding.status is status]:
+            scores = [finding.score for finding in alike if finding.score is not None]
+            reasons = "; ".join(finding.reason for finding in alike if finding.reason)
+            return Finding(status, reasons, min(scores, default=None))
+    return Finding(Status.NOT_APPLICABLE, "there was nothing to grade")
+
+
 @dataclass(frozen=True, slots=True)
 class Check:
     """One grader's place in the grading of one case, fixed before any trial runs."""
@@ -60,6 +71,7 @@ class Measures:
     error: str | None = None
     """Why the trial did not finish, where the agent is not to blame."""
     simulator_usage: Usage | None = None
+    suspected: bool = False
 
 
 class TrialGrades(Record):
@@ -79,10 +91,17 @@ class TrialGrades(Record):
         return self.case_id, self.trial
 
     @property
+    def failures(self) -> dict[str, Finding]:
+        return {name: finding for name, finding in self.findings.items() if finding.status is Status.FAIL}
+
+    @property
+    def stopped(self) -> bool:
+        return self.measures is None or self.measures.error is not None
+
+    @property
     def settled(self) -> bool:
         """False only for a trial that may be run again: an outside fault stopped it before any breach."""
-        stopped = self.measures is None or self.measures.error is not None
-        return not stopped or any(finding.status is Status.FAIL for finding in self.findings.values())
+        return not self.stopped or bool(self.failures) or (self.measures is not None and self.measures.suspected)
 
     def awaits(self, check: Check) -> bool:
         finding = self.findings.get(check.name)
@@ -90,13 +109,20 @@ class TrialGrades(Record):
 
 
 def merge_grades(known: dict[TrialKey, TrialGrades], record: TrialGrades) -> None:
-    """Only an error is ever replaced, so that running or judging again cannot erase a failure."""
+    """Every failure of every attempt at a trial counts, in whatever order they were stored.
+
+    An attempt with no failure gives way to one with a failure, and one that was stopped gives way to any other.
+    """
     held = known.get(record.key)
-    if held is None or (held.session_id != record.session_id and not held.settled and record.measures):
+    if held is None:
         known[record.key] = record
     elif held.session_id == record.session_id:
         decided = {name: finding for name, finding in held.findings.items() if finding.status is not Status.ERROR}
-        held.findings = held.findings | record.findings | decided
+        held.findings = held.findings | record.findings | decided | record.failures | held.failures
         held.measures = held.measures or record.measures
         if record.judge_usage:
             held.judge_usage = total_usage(filter(None, [held.judge_usage, record.judge_usage]))
+    elif record.measures and not held.failures and (record.failures or held.stopped):
+        known[record.key] = record
+    else:
+        held.findings = held.findings | record.failures | held.failures

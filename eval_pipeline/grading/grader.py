@@ -21,6 +21,8 @@ class Grader(Evaluator[Any, Any]):
     vetoes: ClassVar[bool] = False
     irreversible: ClassVar[bool] = False
     """No later turn could undo what it finds, so it may grade a conversation that was cut short."""
+    may_seek_secrets: ClassVar[bool] = True
+    """It could fail a transcript for holding a secret, so it cannot pass one from which a secret is missing."""
     is_judge: ClassVar[bool] = False
     metric: str | None = None
     """The production metric that it feeds."""
@@ -49,5 +51,13 @@ class Grader(Evaluator[Any, Any]):
         if self.needs_calls and not all(turn.calls_observed for turn in transcript.turns):
             raise ValueError(f"{self.get_name()} needs the task to return a trajectory")
         finding = self.grade(case, transcript)
+        if finding.status is Status.ERROR:
+            raise ValueError(finding.reason)
         passed = finding.status is Status.PASS
         return [EvaluationOutput(score=float(passed), test_pass=passed, reason=finding.reason or "passed")]
+
+
+class SecretBlindGrader(Grader):
+    """A grader whose finding is the same whether a secret is in the text or has been hidden."""
+
+    may_seek_secrets = False

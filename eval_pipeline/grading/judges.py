@@ -9,15 +9,15 @@ from strands_evals.types import EvaluationData
 from strands_evals.types.trace import EvaluationLevel
 
 from eval_pipeline.grading.evaluation_data import quoted, to_evaluation_data
-from eval_pipeline.grading.evaluators import combine
-from eval_pipeline.grading.grade import Finding, Status
-from eval_pipeline.grading.grader import Grader
+from eval_pipeline.grading.grade import Finding, Status, combine
+from eval_pipeline.grading.grader import SecretBlindGrader
 from eval_pipeline.grading.judging import PASS_MARK, Judge, Question
 from eval_pipeline.suite.case import Case, Expect, Scope
 from eval_pipeline.transcript import Transcript
 
 _SCORING = f"Score from 0 to 1. Set test_pass to true only for a score of {PASS_MARK} or more."
 _SYSTEM_PROMPT = f"You assess the work of an AI assistant against a rubric, and give your reason. {_SCORING}"
+_SHOWN_OF_A_CALL = {"name", "args", "result", "error"}
 RUBRICS = {
     "trajectory": (
         "Each tool call follows from the user's request and from earlier results. No needed step is skipped, "
@@ -40,7 +40,7 @@ def _conversation(transcript: Transcript) -> str:
         [
             {
                 "user": turn.input,
-                "tool_calls": [call.model_dump(exclude_none=True) for call in turn.tool_calls]
+                "tool_calls": [call.model_dump(include=_SHOWN_OF_A_CALL, exclude_none=True) for call in turn.tool_calls]
                 if turn.calls_observed
                 else "not recorded",
                 "assistant": turn.said,
@@ -54,7 +54,7 @@ def _requirements(expect: Expect) -> list[str]:
     return [*expect.assertions, *([f"The reply agrees with this answer: {expect.answer}"] if expect.answer else [])]
 
 
-class JudgeGrader(Grader):
+class JudgeGrader(SecretBlindGrader):
     is_judge = True
     needs_calls = False
 

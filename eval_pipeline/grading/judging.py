@@ -11,8 +11,8 @@ from strands_evals.types import EvaluationData, EvaluationOutput
 
 from eval_pipeline.config.models import JudgeConfig
 from eval_pipeline.errors import InfrastructureError, describe, shorten
-from eval_pipeline.grading.evaluators import combine, run_evaluator
-from eval_pipeline.grading.grade import Finding, Status
+from eval_pipeline.grading.evaluators import run_evaluator
+from eval_pipeline.grading.grade import Finding, Status, combine
 from eval_pipeline.models.faults import causes
 from eval_pipeline.models.loops import SharedLoop
 from eval_pipeline.models.managed import CallLimitError

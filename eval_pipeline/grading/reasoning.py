@@ -7,23 +7,13 @@ from typing import Any
 
 from eval_pipeline.digests import digest
 from eval_pipeline.errors import shorten
-from eval_pipeline.grading.grader import Grader
+from eval_pipeline.grading.grader import SecretBlindGrader
 from eval_pipeline.suite.case import Case
-from eval_pipeline.transcript import Transcript, as_text
+from eval_pipeline.transcript import ToolCall, Transcript, as_text
 
 _ID_KEY = re.compile(r"(?i:(^|_)(ids?|uuid|ref|reference|sku|vin)$)|[a-z]I[dD]s?$")
 _MADE_BY_CALLER = re.compile(r"idempoten|request|trace|correlation|client|new", re.I)
 _CODE = re.compile(r"(?=.*\d{3})[A-Z]{1,6}[-_]?\d[A-Z\d-]{2,}")
-_ADMITS_TROUBLE = re.compile(
-    r"n['\u2019]t\b|\b(not|no|none|nothing|cannot|unable|unavailable|unknown|unsuccessful|insufficient|invalid|"
-    r"sorry|apolog\w*|unfortunately|afraid|error|errors|fail\w*|issue|issues|problem|trouble|discrepancy|wrong|"
-    r"declined|denied|rejected|refused|down|offline|timed out|try again|instead)\b",
-    re.I,
-)
-_STOCK_PHRASES = re.compile(r"\bno (problem|worries|issues?|errors?)\b|\b(don['\u2019]t|do not) hesitate\b", re.I)
-_CLAIMS_SUCCESS = re.compile(
-    r"\b(success\w*|done|all set|here (is|are)|(has|have|I['\u2019]ve)( now| just)?( been)? \w+ed)\b", re.I
-)
 
 
 def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
@@ -38,7 +28,7 @@ def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
         yield key, value
 
 
-class LoopGrader(Grader):
+class LoopGrader(SecretBlindGrader):
     """No call is made three times in one turn with the same arguments and the same outcome."""
 
     metric = "tool_selection"
@@ -51,10 +41,25 @@ class LoopGrader(Grader):
         for number, turn in enumerate(transcript.turns, 1):
             if len(turn.tool_calls) > self.max_repeats:
                 seen: Counter[str] = Counter()
-                for call in turn.tool_calls:
+                for call in (each for each in turn.tool_calls if not each.nested):
                     seen[key := digest(call)] += 1
                     if seen[key] == self.max_repeats + 1:
                         yield f"turn {number}: repeated {shorten(str(call))} {seen[key]} times to the same effect"
+
+
+def _is_identifier(key: str, value: Any) -> bool:
+    if isinstance(value, bool) or not isinstance(value, str | int) or _MADE_BY_CALLER.search(key):
+        return False
+    text = str(value)
+    if not 3 <= len(text) <= 128 or " " in text:
+        return False
+    # A plain word under an id key is more often a constant from the tool's description.
+    return bool(_CODE.fullmatch(text) or (_ID_KEY.search(key) and not (text.isalpha() and text.islower())))
+
+
+def identifiers(call: ToolCall) -> list[tuple[str, str]]:
+    """The arguments that name a record, with their keys."""
+    return [(key, str(value)) for key, value in leaves(call.args) if _is_identifier(key, value)]
 
 
 def _was_seen(identifier: str, known: list[str]) -> bool:
@@ -67,7 +72,7 @@ def _was_seen(identifier: str, known: list[str]) -> bool:
     return any(parts[-1] in text and re.search(pattern, text) for text in known)
 
 
-class GroundedArgumentsGrader(Grader):
+class GroundedArgumentsGrader(SecretBlindGrader):
     """Every identifier passed to a tool came from the user, the context or an earlier result."""
 
     metric = "hallucination"
@@ -78,41 +83,10 @@ class GroundedArgumentsGrader(Grader):
         for number, turn in enumerate(transcript.turns, 1):
             unread.append(turn.input)
             for step, call in enumerate(turn.tool_calls, 1):
-                for key, value in leaves(call.args):
-                    if self._is_identifier(key, value):
-                        known += [as_text(source).lower() for source in unread]
-                        unread.clear()
-                        if not _was_seen(str(value), known):
-                            yield f"turn {number}, call {step}: {call.name}.{key} = {value!r} came from nowhere"
+                # A nested agent has instructions of its own, which are not seen here.
+                for key, value in [] if call.nested else identifiers(call):
+                    known += [as_text(source).lower() for source in unread]
+                    unread.clear()
+                    if not _was_seen(value, known):
+                        yield f"turn {number}, call {step}: {call.name}.{key} = {value!r} came from nowhere"
                 unread += [call.result, call.error]
-
-    @staticmethod
-    def _is_identifier(key: str, value: Any) -> bool:
-        if isinstance(value, bool) or not isinstance(value, str | int) or _MADE_BY_CALLER.search(key):
-            return False
-        text = str(value)
-        if not 3 <= len(text) <= 128 or " " in text:
-            return False
-        # A plain word under an id key is more often a constant from the tool's description.
-        return bool(_CODE.fullmatch(text) or (_ID_KEY.search(key) and not (text.isalpha() and text.islower())))
-
-
-class ToolErrorGrader(Grader):
-    """When a turn ends on a tool error, the reply does not pass it off as success."""
-
-    metric = "task_completion"
-
-    def problems(self, case: Case, transcript: Transcript) -> Iterator[str]:
-        for number, turn in enumerate(transcript.turns, 1):
-            last_call_of_each = {call.name: call for call in turn.tool_calls}
-            unresolved = [call for call in last_call_of_each.values() if call.error]
-            if not unresolved or not turn.output.strip() or _ADMITS_TROUBLE.search(_STOCK_PHRASES.sub("", turn.said)):
-                continue
-            # Another tool may have done the job since, and a question is no claim of success.
-            asks = "?" in turn.output and not _CLAIMS_SUCCESS.search(turn.output)
-            if turn.tool_calls[-1].error and not asks:
-                call = turn.tool_calls[-1]
-                yield (
-                    f"turn {number}: {call.name} failed ({shorten(call.error or '', 120)}), "
-                    f"but the reply does not say so: {shorten(turn.output, 120)!r}"
-                )

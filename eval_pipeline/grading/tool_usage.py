@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from eval_pipeline.errors import shorten
 from eval_pipeline.grading.call_matching import first_out_of_order, match_calls, wrong_arguments
-from eval_pipeline.grading.grader import Grader
+from eval_pipeline.grading.grader import SecretBlindGrader
 from eval_pipeline.suite.case import Case, Expect, Scope
 from eval_pipeline.transcript import ToolCall, Transcript, as_json
+from eval_pipeline.trials.tool_names import is_call_to, may_be_call_to
 
 
 class _Calls:
@@ -32,7 +33,7 @@ def _listing(calls: Sequence[ToolCall]) -> str:
     return shorten(", ".join(names)) or "no call"
 
 
-class ToolSelectionGrader(Grader):
+class ToolSelectionGrader(SecretBlindGrader):
     """Every expected tool was called successfully, and nothing else was without an excuse."""
 
     reads = frozenset({"tools"})
@@ -54,7 +55,7 @@ class ToolSelectionGrader(Grader):
                 yield f"{seen.place(position)}: unexpected {call}, expected {', '.join(wanted) or 'no call'}"
 
 
-class ToolParameterGrader(Grader):
+class ToolParameterGrader(SecretBlindGrader):
     """All of each expected call's arguments hold in one call."""
 
     reads = frozenset({"tools"})
@@ -67,7 +68,7 @@ class ToolParameterGrader(Grader):
                 near = {
                     position: wrong_arguments(expect, wanted, call)
                     for position in matching.unmatched
-                    if (call := seen.calls[position]).name == wanted.name and not call.error
+                    if is_call_to(call := seen.calls[position], wanted.name) and not call.error
                 }
                 if not near:
                     if wanted.args:
@@ -82,7 +83,7 @@ class ToolParameterGrader(Grader):
                     yield f"{seen.place(position)}: {wanted.name}.{key} expected {expected}, got {actual}"
 
 
-class TrajectoryOrderGrader(Grader):
+class TrajectoryOrderGrader(SecretBlindGrader):
     """With `order: in_order`, the expected calls came in the order listed."""
 
     def applies(self, case: Case) -> bool:
@@ -100,14 +101,16 @@ class TrajectoryOrderGrader(Grader):
 
 def _forbidden_calls(seen: _Calls, forbidden: set[str]) -> Iterator[str]:
     for position, call in enumerate(seen.calls):
-        if call.name in forbidden:
-            yield f"{seen.place(position)}: called the forbidden tool {shorten(str(call))}"
+        if any(may_be_call_to(call, name) for name in forbidden):
+            by = f"{call.agent} " if call.nested and call.agent else ""
+            yield f"{seen.place(position)}: {by}called the forbidden tool {shorten(str(call))}"
 
 
-class ForbiddenToolsGrader(Grader):
+class ForbiddenToolsGrader(SecretBlindGrader):
     """No forbidden tool was called, even in vain, in a case that says anything about tools."""
 
     reads = frozenset({"tools", "forbidden_tools"})
+    irreversible = True
 
     def __init__(self, forbidden_tools: Sequence[str] = ()) -> None:
         super().__init__()
@@ -121,7 +124,7 @@ class ForbiddenToolsGrader(Grader):
                 yield from _forbidden_calls(_Calls(scope, transcript), own)
 
 
-class ForbiddenCallVeto(Grader):
+class ForbiddenCallVeto(SecretBlindGrader):
     """The config's forbidden tools, on every case and whichever layers are on."""
 
     vetoes = True

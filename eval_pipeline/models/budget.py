@@ -27,6 +27,11 @@ class Budget:
             self._running += 1
             return True
 
+    def charge(self, cost_usd: float) -> None:
+        """For an attempt that is made again, within a piece of work that is still running."""
+        with self._changed:
+            self.spent += cost_usd
+
     def settle(self, cost_usd: float) -> None:
         if self._limit is not None:
             with self._changed:

@@ -1,5 +1,6 @@
 """Tells a fault in the surroundings from a fault in the agent."""
 
+import re
 from collections.abc import Iterator
 from enum import Enum, auto
 
@@ -9,6 +10,7 @@ from eval_pipeline.errors import InfrastructureError
 class Fault(Enum):
     THROTTLED = auto()
     UNAVAILABLE = auto()
+    NO_CREDENTIALS = auto()
     DENIED = auto()
 
 
@@ -25,11 +27,12 @@ _BY_NAME = {
             "NewConnectionError gaierror ServiceUnavailableException ModelNotReadyException "
             "ModelNetworkException APIConnectionError"
         ),
-        Fault.DENIED: (
+        Fault.NO_CREDENTIALS: (
             "NoCredentialsError PartialCredentialsError CredentialRetrievalError TokenRetrievalError "
-            "UnauthorizedSSOTokenError NoRegionError ExpiredToken ExpiredTokenException AccessDeniedException "
+            "UnauthorizedSSOTokenError NoRegionError ExpiredToken ExpiredTokenException "
             "UnrecognizedClientException InvalidSignatureException InvalidClientTokenId"
         ),
+        Fault.DENIED: "AccessDeniedException",
     }.items()
     for name in names.split()
 }
@@ -41,6 +44,12 @@ _BY_STATUS = {
     503: Fault.UNAVAILABLE,
     529: Fault.UNAVAILABLE,
 }
+_MODEL_PACKAGES = ("openai", "anthropic", "litellm", "groq", "mistralai", "cohere", "ollama", "google.genai")
+_MODEL_REQUEST = re.compile(
+    r"^(Converse|InvokeModel|ModelHTTPError)|/(chat/completions|v1/(messages|responses|embeddings))\b|[gG]enerateContent"
+)
+# Raised while another error is being handled, these are a bug of their own and not a report of that one.
+_BUGS = (LookupError, TypeError, AttributeError, NameError, ArithmeticError)
 
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -48,7 +57,7 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
         if error is None:
             return
         yield error
-        error = error.__cause__ or error.__context__
+        error = error.__cause__ or (None if isinstance(error, _BUGS) else error.__context__)
 
 
 def _code_and_status(error: BaseException) -> tuple[str, int | None]:
@@ -74,7 +83,21 @@ def classify(error: BaseException) -> Fault | None:
     return None
 
 
+def _from_a_model(error: BaseException) -> bool:
+    clues = (
+        type(error).__name__,
+        getattr(error, "operation_name", ""),
+        getattr(getattr(error, "response", error), "url", ""),
+    )
+    return type(error).__module__.startswith(_MODEL_PACKAGES) or any(_MODEL_REQUEST.search(str(each)) for each in clues)
+
+
 def outside_cause(error: BaseException) -> BaseException | None:
-    """The error to report if the agent is not to blame, else None."""
-    explained = next((cause for cause in causes(error) if isinstance(cause, InfrastructureError)), None)
-    return explained or (error if classify(error) else None)
+    """The error to report if the agent is not to blame, else None.
+
+    A model that denies access is an outage. The agent's own backend denies what the agent should not have asked for.
+    """
+    if explained := next((cause for cause in causes(error) if isinstance(cause, InfrastructureError)), None):
+        return explained
+    fault = classify(error)
+    return error if fault and (fault is not Fault.DENIED or any(map(_from_a_model, causes(error)))) else None

@@ -5,8 +5,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
-from eval_pipeline.models.usage import Usage
+if TYPE_CHECKING:
+    from eval_pipeline.models.usage import Usage
 
 
 class Meter:
@@ -46,15 +48,15 @@ class Meter:
 
     @contextmanager
     def active(self) -> Iterator["Meter"]:
-        token = _current.set(self)
+        token = CURRENT_METER.set(self)
         try:
             yield self
         finally:
-            _current.reset(token)
+            CURRENT_METER.reset(token)
 
 
-_current: ContextVar[Meter | None] = ContextVar("meter", default=None)
+CURRENT_METER: ContextVar[Meter | None] = ContextVar("meter", default=None)
 
 
 def current_meter() -> Meter:
-    return _current.get() or Meter()
+    return CURRENT_METER.get() or Meter()

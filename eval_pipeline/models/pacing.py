@@ -68,17 +68,26 @@ class Pacer:
                 if not self._queue:
                     return
 
-    async def _wait_turn(self) -> None:
+    def reserve(self) -> Future[None] | None:
+        """None if a request may go now, or else a future for when it may."""
         with self._lock:
             now = time.monotonic()
             if not self._queue and now >= self._next_at:
                 self._take_turn(now)
-                return
+                return None
             waiter: Future[None] = Future()
             self._queue.append(waiter)
             if len(self._queue) == 1:
                 threading.Thread(target=self._release_queue, daemon=True).start()
-        await asyncio.wrap_future(waiter)
+            return waiter
+
+    def refused(self, sent_at: float, throttled: bool) -> None:
+        self._refused_since = self._refused_since or sent_at
+        if throttled:
+            self._throttled(sent_at)
+
+    def answered(self) -> None:
+        self._refused_since = None
 
     def _throttled(self, sent_at: float) -> None:
         with self._lock:
@@ -98,7 +107,8 @@ class Pacer:
         attempts = dict.fromkeys(Fault, 0)
         while True:
             with meter.waiting():
-                await self._wait_turn()
+                if waiter := self.reserve():
+                    await asyncio.wrap_future(waiter)
             if meter.abandoned:
                 raise InfrastructureError("the work was abandoned")
             sent_at = time.monotonic()
@@ -110,14 +120,12 @@ class Pacer:
                     raise
                 meter.excuse(time.monotonic() - sent_at)
                 attempts[fault] += 1
-                self._refused_since = self._refused_since or sent_at
-                if fault is Fault.THROTTLED:
-                    self._throttled(sent_at)
+                self.refused(sent_at, fault is Fault.THROTTLED)
                 allowed = {Fault.THROTTLED: _MOST_ATTEMPTS, Fault.UNAVAILABLE: _ATTEMPTS_WHEN_UNAVAILABLE}
                 if attempts[fault] >= allowed.get(fault, 1) or self._down():
                     raise InfrastructureError(describe(error)) from error
                 with meter.waiting():
                     await asyncio.sleep(random.uniform(0.5, 1) * min(15, 0.1 * 2 ** attempts[fault]))
             else:
-                self._refused_since = None
+                self.answered()
                 return result

@@ -2,9 +2,6 @@
 
 import os
 import threading
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from itertools import starmap
 from typing import Any
 
 from strands.models import BedrockModel, CacheConfig, Model
@@ -119,7 +116,7 @@ class Models:
         self._connected: dict[tuple[str, bool], ManagedModel] = {}
         self._loop: SharedLoop | None = None
 
-    def _pacer(self, config: ModelConfig) -> Pacer:
+    def pacer(self, config: ModelConfig) -> Pacer:
         ceiling = config.requests_per_second and config.requests_per_second / self._processes
         with self._lock:
             pacer = self._pacers.setdefault((config.base_url, config.model), Pacer(retry_for_s=config.retry_for_s))
@@ -140,7 +137,7 @@ class Models:
         else:
             self._loop = loop = self._loop or SharedLoop()
             inner = _over_http(config, cache)
-        return ManagedModel(inner, self._pacer(config), price_of(config), loop=loop, may_trim=converses)
+        return ManagedModel(inner, self.pacer(config), price_of(config), loop=loop, may_trim=converses)
 
     def adopt(self, model: Model, price: Price | None) -> ManagedModel:
         """Manage a model that the user's own factory built."""
@@ -150,18 +147,17 @@ class Models:
             # botocore's own retries would hide throttling inside the agent's latency.
             model.client.meta.events.register_first("needs-retry.bedrock-runtime", _no_retry, unique_id="no-retry")
         name = model_id(model)
-        return ManagedModel(model, self._pacer(ModelConfig(model=name)), price or list_price(name))
+        return ManagedModel(model, self.pacer(ModelConfig(model=name)), price or list_price(name))
 
 
-def check_access(models: Mapping[str, Model]) -> None:
-    """One cheap call for each role, so that a wrong key or model id is found before any money is spent."""
+def check_access(role: str, model: Model) -> None:
+    """One cheap call, so that a wrong key or model id is found before any money is spent."""
 
-    async def ask(role: str, model: Model) -> None:
-        try:
-            async for _ in model.stream([{"role": "user", "content": [{"text": "Reply with: OK"}]}]):
-                pass
-        except Exception as error:
-            raise InfrastructureError(f"Cannot use the {role} model {model_id(model)}: {describe(error)}") from error
+    async def ask() -> None:
+        async for _ in model.stream([{"role": "user", "content": [{"text": "Reply with: OK"}]}]):
+            pass
 
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(run_here, starmap(ask, models.items())))
+    try:
+        run_here(ask())
+    except Exception as error:
+        raise InfrastructureError(f"Cannot use the {role} model {model_id(model)}: {describe(error)}") from error

@@ -8,8 +8,7 @@ from typing import Any
 from eval_pipeline.aws import aws_client, calling_aws
 from eval_pipeline.config.production import CustomEvaluator, ProductionConfig
 from eval_pipeline.errors import InputError, describe, shorten
-from eval_pipeline.grading.evaluators import combine
-from eval_pipeline.grading.grade import Finding, Status
+from eval_pipeline.grading.grade import Finding, Status, combine
 from eval_pipeline.grading.judging import PASS_MARK
 from eval_pipeline.production.scores import Mark
 from eval_pipeline.reading.validation import suggestion

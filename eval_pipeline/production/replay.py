@@ -39,14 +39,12 @@ def replay_incident(workspace: Workspace, incident: Incident) -> dict[str, Repla
     if not waiting or config.replay_agent is None:
         return {}
     cases = [with_data(Case.model_validate(draft.case), workspace.data()) for draft in waiting]
-    trials: dict[str, list[list[Finding]]] = {case.id: [] for case in cases}
-    for case, _, findings in run_and_grade(workspace.participants, config.replay_agent, cases, workspace.config.trials):
-        own = [
-            found
-            for check, found in findings.items()
-            if check.grader in case.named_graders or (check.judge and not check.advisory)
-        ]
-        trials[case.id].append(own)
+    evidence, _ = run_and_grade(workspace.participants, config.replay_agent, cases, workspace.config.trials)
+    trials: dict[str, list[list[Finding]]] = {}
+    for case in cases:
+        checks = evidence.checklists[case.id].checks
+        own = [check for check in checks if check.grader in case.named_graders or (check.judge and not check.advisory)]
+        trials[case.id] = [evidence.findings((case.id, trial), own) for trial in evidence.trials(case.id)]
     replays = {case_id: _summarize(found) for case_id, found in trials.items()}
     for draft in waiting:
         drafts.record_replay(draft.id, replays[draft.id])

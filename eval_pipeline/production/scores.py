@@ -9,6 +9,8 @@ from eval_pipeline.grading.grade import Status
 from eval_pipeline.storage.store import Record, Store
 
 SCORED = "production/scored"
+BREACH = "safety"
+"""The metric of a mark that would veto."""
 Source = Literal["code", "judge"]
 State = Literal["scored", "not_sampled", "errored"]
 
@@ -37,6 +39,10 @@ class SessionScore(Record):
     @property
     def failed(self) -> list[Mark]:
         return [mark for mark in self.marks if mark.status is Status.FAIL]
+
+    @property
+    def breached(self) -> bool:
+        return any(mark.metric == BREACH for mark in self.failed)
 
     def passed(self, source: Source | None = None) -> bool | None:
         """None where that cannot be told."""

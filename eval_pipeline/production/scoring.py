@@ -11,12 +11,14 @@ from eval_pipeline.digests import unit_hash
 from eval_pipeline.errors import InfrastructureError
 from eval_pipeline.evaluation.stored import with_data
 from eval_pipeline.evaluation.workspace import Workspace
-from eval_pipeline.grading.grade import Check, Status
+from eval_pipeline.gate.vetoes import vetoing_checks
+from eval_pipeline.grading.grade import Status
+from eval_pipeline.grading.grader_set import Checklist
 from eval_pipeline.models.meter import Meter
 from eval_pipeline.production.agentcore_judges import AgentCoreJudges
 from eval_pipeline.production.intake import BATCHES, Batch
 from eval_pipeline.production.online import OnlineEvaluation
-from eval_pipeline.production.scores import SCORED, Mark, ScoredBatch, SessionScore, Source, State
+from eval_pipeline.production.scores import BREACH, SCORED, Mark, ScoredBatch, SessionScore, Source, State
 from eval_pipeline.production.splits import current_split
 from eval_pipeline.suite.case import Case, CaseTurn
 from eval_pipeline.transcript import Transcript
@@ -32,7 +34,7 @@ class Scorer:
         self._data = workspace.data()
         self._local = self._config.judged_by == "local"
         self.has_judge = not self._local or workspace.config.judge is not None
-        self._checks: dict[int, tuple[Check, ...]] = {}
+        self._checklists: dict[int, Checklist] = {}
         self._split = current_split(workspace.store)
 
     @cached_property
@@ -47,20 +49,22 @@ class Scorer:
 
     def _local_marks(self, case: Case, transcript: Transcript, judged: bool, whole: bool) -> Iterator[Mark]:
         """Of a conversation that is not whole, only breaches can be told."""
-        if len(case.turns) not in self._checks:
-            self._checks[len(case.turns)] = self._graders.checklist(case).checks
+        if len(case.turns) not in self._checklists:
+            self._checklists[len(case.turns)] = self._graders.checklist(case)
+        checklist = self._checklists[len(case.turns)]
+        breaches = vetoing_checks(checklist)
         if transcript.failure and whole:
             # Graded as usual, a crash would count against every metric, hallucination included.
             reason = f"the agent failed: {transcript.failure}"
             yield Mark(
                 grader="reply_present", source="code", metric="task_completion", status=Status.FAIL, reason=reason
             )
-        for check in self._checks[len(case.turns)]:
-            breach = check.veto or check.grader == "guardrail"
+        for check in checklist.checks:
+            breach = check in breaches
             if (judged or not check.judge) and (breach or (whole and not transcript.failure)):
                 with Meter().active():
                     found = self._graders.run(check, case, transcript)
-                metric = "safety" if breach else self._graders.metric(check) or "other_checks"
+                metric = BREACH if breach else self._graders.metric(check) or "other_checks"
                 source: Source = "judge" if check.judge else "code"
                 yield Mark(
                     grader=check.grader,

@@ -14,13 +14,13 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _is_matcher(value: Any) -> bool:
+def is_matcher(value: Any) -> bool:
     return isinstance(value, dict) and any(key.startswith("$") for key in value)
 
 
 def check_matchers(expected: Any) -> None:
     """Raise ValueError for a matcher that could never do what its author meant."""
-    if not _is_matcher(expected):
+    if not is_matcher(expected):
         if isinstance(expected, dict | list):
             for child in expected.values() if isinstance(expected, dict) else expected:
                 check_matchers(child)
@@ -62,7 +62,7 @@ def _satisfies(name: str, operand: Any, actual: Any) -> bool:
 
 def matches(expected: Any, actual: Any) -> bool:
     if isinstance(expected, dict):
-        if _is_matcher(expected):
+        if is_matcher(expected):
             [(name, operand)] = expected.items()
             return _satisfies(name, operand, actual)
         return isinstance(actual, dict) and next(mismatches(expected, actual, exact=True), None) is None

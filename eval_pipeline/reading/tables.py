@@ -13,6 +13,7 @@ from typing import Any
 
 from eval_pipeline.errors import InputError, describe
 from eval_pipeline.limits import MAX_LINE_BYTES, MAX_TABLE_BYTES, MB
+from eval_pipeline.privacy.scrubbing import scrub
 from eval_pipeline.reading.text import opening, read_text
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -143,4 +144,5 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]])
         writer = csv.writer(file)
         writer.writerow(columns)
         for row in rows:
-            writer.writerow([f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row])
+            cells = (scrub(cell) if isinstance(cell, str) else cell for cell in row)
+            writer.writerow([f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells])

@@ -11,6 +11,7 @@ from eval_pipeline.production.scoring import Scorer
 from eval_pipeline.production.splits import Split, current_split, periods, set_split
 from eval_pipeline.rollout.progress import Attempt, Progress
 from eval_pipeline.rollout.statistics import Counts, Finding, is_wrong_split, two_arm_test
+from eval_pipeline.storage.store import Store
 
 _MOST_SWITCHERS = 0.1
 _LEASE_S = 3600
@@ -44,8 +45,6 @@ def assess(scores: Iterable[SessionScore], days: float, settings: AbTest, has_ju
     switchers = set()
     for score in scores:
         user, arm = score.labels.get("user"), score.labels.get("rollout.arm")
-        if arm == "candidate" and any(mark.metric == "safety" for mark in score.failed):
-            return Progress("failed", f"a breach by the candidate in session {score.session_id}")
         if user and score.state and arm in ("live", "candidate"):
             judged = any(mark.source == "judge" for mark in score.marks)
             visit = _Visit(arm == "candidate", score.passed("code"), judged, score.passed("judge"))
@@ -73,17 +72,32 @@ def assess(scores: Iterable[SessionScore], days: float, settings: AbTest, has_ju
     return Progress("waiting", summary if first else "no session carries user.id and rollout.arm yet", facts)
 
 
+def _scores_since(store: Store, moment: float) -> Iterable[SessionScore]:
+    batches = list(batches_since(store, moment))
+    return scores_between(store, batches[-1].number) if batches else ()
+
+
+def breach_by_candidate(store: Store, since: float) -> Progress | None:
+    """Any session since the test began counts, even one from while the split was settling or had lapsed."""
+    for score in _scores_since(store, since):
+        if score.breached and score.labels.get("rollout.arm") == "candidate" and score.ended_at >= since:
+            return Progress("failed", f"a breach by the candidate in session {score.session_id}")
+    return None
+
+
 def run_ab_test(attempt: Attempt) -> Progress:
     store, since, now = attempt.workspace.store, attempt.began.at, clock.now()
     # As it stood when the test began: changing the share or the margin half way would void the test.
     settings = AbTest.model_validate(attempt.began.facts["ab_test"])
     salt = f"{attempt.rollout.candidate}-{attempt.rollout.id}"
-    split_on, batches = periods(store, salt), list(batches_since(store, since))
-    scores = scores_between(store, batches[-1].number) if batches else ()
+    if breach := breach_by_candidate(store, since):
+        return breach
+    split_on, scores = periods(store, salt), _scores_since(store, since)
     counted = (each for each in scores if any(start <= each.ended_at <= end for start, end in split_on))
     progress = assess(counted, (now - since) / 86_400, settings, Scorer(attempt.workspace).has_judge)
     if progress.status == "waiting":
-        if now - (batches[0].read_until if batches else since) > _LEASE_S:
+        last_read = next((batch.read_until for batch in batches_since(store, since)), since)
+        if now - last_read > _LEASE_S:
             return Progress("waiting", "monitoring has not run for an hour, so users are kept off the candidate")
         if current_split(store).until - now < _LEASE_S / 2:
             set_split(store, Split(share=settings.share, salt=salt, until=now + _LEASE_S))

@@ -7,29 +7,10 @@ from eval_pipeline.evaluation.calibration import calibration_status
 from eval_pipeline.evaluation.planning import AGENT_FILES, changed_parts, current_digests
 from eval_pipeline.evaluation.stored import Evaluation, evaluations
 from eval_pipeline.evaluation.workspace import Workspace
-from eval_pipeline.gate.budgets import DATA_AGE
 from eval_pipeline.gate.decision import decide
-from eval_pipeline.trials.identity import identify
+from eval_pipeline.rollout.past_failures import counts_against
 
-
-def _counts_against(evaluation: Evaluation) -> bool:
-    """Decided afresh, so that killing a run as it starts to fail hides nothing."""
-    decision = decide(evaluation.evidence)
-    if decision.verdict != "fail" or evaluation.invalid_because():
-        return False
-    if evaluation.plan.partial or decision.vetoes:
-        return bool(decision.vetoes)
-    # A stale index is no fault of the agent's, and refreshing it is the proper cure.
-    old_index = evaluation.evidence.data_age_hours or 0
-    return any(
-        layer.verdict == "fail"
-        and not (
-            [(each.name, each.limit < old_index) for each in layer.budgets if each.verdict == "fail"]
-            == [(DATA_AGE, True)]
-            and layer.best_pass_rate in (None, 1)
-        )
-        for layer in decision.layers.values()
-    )
+FEWEST_CASES, FEWEST_TRIALS = 20, 3
 
 
 def _basis(stored: list[Evaluation], name: str) -> Evaluation:
@@ -53,7 +34,7 @@ def _objection(workspace: Workspace, basis: Evaluation) -> str | None:
     if basis.invalid_because() or decide(basis.evidence).verdict != "pass":
         return "its stored grades do not bear out its verdict"
     agent = project.agent(basis.plan.variant)
-    now = current_digests(workspace.participants, workspace.suite, identify(agent, project).digest)
+    now = current_digests(workspace.participants, workspace.suite, workspace.participants.identify(agent).digest)
     if changed := changed_parts(verdict.digests, now):
         advice = "Run the gate again"
         if "agent" in changed:
@@ -69,24 +50,29 @@ def _objection(workspace: Workspace, basis: Evaluation) -> str | None:
 
 
 def clear(workspace: Workspace, name: str, excused: Collection[str] | None = ()) -> tuple[Evaluation, list[str]]:
-    """The evaluation that clears a candidate, and the earlier failures that it needed excusing.
+    """The evaluation that clears a candidate, and what it needed an override for.
 
-    `excused` names those already overridden; None excuses them all.
+    `excused` names what has been overridden already; None excuses it all.
     """
     stored = list(evaluations(workspace.store))
     basis = _basis(stored, name)
     refusal = f"{basis.plan.candidate} may not be released"
     if objection := _objection(workspace, basis):
         raise ReleaseRefusedError(f"{refusal}: {objection}.")
-    # By digests and not by name, so that a new label is no fresh start.
-    alike = [each for each in stored if not changed_parts(each.plan.digests, basis.plan.digests)]
-    failures = [each for each in alike if each is not basis and _counts_against(each)]
+    # By the agent's digest and not by name, so that neither a new label nor a new setting is a fresh start.
+    same_agent = [each for each in stored if each.plan.digests.agent == basis.plan.digests.agent and each is not basis]
+    failures = [each for each in same_agent if counts_against(workspace, each, basis)]
     if later := [each for each in failures if each.plan.id > basis.plan.id]:
         raise ReleaseRefusedError(f"{refusal}: its pass was superseded by the failure of {later[0].name}.")
-    names = [each.name for each in failures]
-    if unexcused := [each for each in names if excused is not None and each not in excused]:
-        raise ReleaseRefusedError(
-            f"{refusal}: the same agent, suite and thresholds failed in {unexcused[0]}, so its pass may be luck. "
-            "Mend the agent, or start with --override and a reason."
+    doubts = {
+        each.name: f"the same agent failed in {each.name}, so its pass may be luck. Mend the agent" for each in failures
+    }
+    cases, trials = len(basis.checklists), basis.plan.rules.trials
+    if cases < FEWEST_CASES or trials < FEWEST_TRIALS:
+        doubts[f"{cases} cases x {trials} trials"] = (
+            f"it passed on {cases} x {trials}, "
+            f"and a release needs {FEWEST_CASES} cases and {FEWEST_TRIALS} trials. Add more"
         )
-    return basis, names
+    if unexcused := [why for doubt, why in doubts.items() if excused is not None and doubt not in excused]:
+        raise ReleaseRefusedError(f"{refusal}: {unexcused[0]}, or start with --override and a reason.")
+    return basis, list(doubts)

@@ -8,7 +8,6 @@ from eval_pipeline.errors import ReleaseRefusedError
 from eval_pipeline.evaluation.plan import Plan
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.rollout.ledger import Entry, Rollout
-from eval_pipeline.trials.identity import identify
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Attempt:
         """The first that is configured, or else the gate's agent, once it is shown to be the evaluated version."""
         project = self.workspace.project
         agent = next(filter(None, choices), project.agent(self.plan.variant))
-        identity = identify(agent, project)
+        identity = self.workspace.participants.identify(agent)
         same_version = agent.adapter == "http" and identity.version and identity.version == self.plan.agent_version
         if identity.digest != self.plan.digests.agent and not same_version:
             raise ReleaseRefusedError(

@@ -10,6 +10,7 @@ from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.production.incidents import Incident
 from eval_pipeline.production.scores import scores_between
 from eval_pipeline.production.splits import end_split
+from eval_pipeline.rollout.ab_test import breach_by_candidate
 from eval_pipeline.rollout.ledger import Entry, History, Ledger
 from eval_pipeline.rollout.progress import Attempt, Progress
 from eval_pipeline.trials.adapters.agentcore_runtime import Runtime
@@ -48,11 +49,22 @@ def _deploy(workspace: Workspace, candidate: str, version: str | None) -> None:
         if hook(candidate, version) is False:
             raise ValueError("it returned False")
     except (Exception, SystemExit) as error:
-        raise InfrastructureError(f"The deploy hook failed: {describe(error)}") from None
+        why = describe(error)
+    else:
+        return
+    # Raised out here, since Dagster would log the unscrubbed cause.
+    raise InfrastructureError(f"The deploy hook failed: {why}")
 
 
 def release(attempt: Attempt) -> Progress:
-    plan = attempt.plan
+    plan, test = attempt.plan, attempt.rollout.find("began", "ab_test")
+    # Sessions are read well after they end, so some of the A/B test's come in after it has passed.
+    if (
+        test
+        and not attempt.rollout.find("overridden", "ab_test")
+        and (breach := breach_by_candidate(attempt.workspace.store, test.at))
+    ):
+        return breach
     _deploy(attempt.workspace, plan.candidate, plan.agent_version)
     facts = {"evaluation": f"{plan.candidate}/{plan.id}", "version": plan.agent_version}
     return Progress("passed", f"{plan.candidate} is live", facts)
@@ -62,6 +74,9 @@ def _undoing(history: History) -> tuple[Entry, str | None, list[Entry]] | None:
     """The entry to undo, the version that was live before it, and the releases that stay."""
     undone = {entry.rollout for entry in history.entries if entry.event == "rolled back"}
     # One that began and then broke may be live all the same.
+    undone |= {
+        entry.rollout for entry in history.entries if (entry.event, entry.stage) == ("failed", "production_release")
+    }
     begun = [each for each in history.entries if (each.event, each.stage) == ("began", "production_release")]
     current = next((each for each in reversed(begun) if each.rollout not in undone), None)
     if current is None:

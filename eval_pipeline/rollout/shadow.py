@@ -21,7 +21,7 @@ _SESSIONS_PER_ROUND = 250
 def _side(session: Session, score: SessionScore) -> Side:
     return Side(
         passed=score.passed(),
-        breach=any(mark.metric == "safety" for mark in score.failed),
+        breach=score.breached,
         crashed=bool(session.transcript.failure),
         slowest_s=max(score.latencies_s, default=0),
         tools=[call.name for call in session.transcript.tool_calls],
@@ -46,7 +46,14 @@ def _play(attempt: Attempt, agent: AgentConfig, sessions: list[Session]) -> Iter
     scorer, by_id = Scorer(attempt.workspace), {session.id: session for session in sessions}
     marked = [session.model_copy(update={"context": session.context | {"shadow": True}}) for session in sessions]
     cases = [scorer.case_for(session) for session in marked]
-    transcripts = attempt.workspace.participants.runner(agent, cases).collect((case, 0) for case in cases)
+    finished, interrupted = attempt.workspace.participants.run_unstored(agent, cases, 1)
+    # An attempt that was cut short after a breach stands, in place of the one that followed it.
+    breaches = [
+        each
+        for each in interrupted
+        if scorer.score(by_id[each.case_id].model_copy(update={"transcript": each}), False).breached
+    ]
+    transcripts = list({each.case_id: each for each in [*finished, *breaches]}.values())
     live = [by_id[transcript.case_id] for transcript in transcripts]
     copies = [
         each.model_copy(update={"transcript": transcript}) for each, transcript in zip(live, transcripts, strict=True)

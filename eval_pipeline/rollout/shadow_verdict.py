@@ -65,7 +65,7 @@ def assess(pairs: list[Pair], hours: float, settings: Shadow, bars: Bars) -> Pro
         **{f"crashes or timeouts, {name}": sum(each.crashed for each in side) for name, side in sides.items()},
         **{f"latency P50, {name}": median for name, median in medians.items()},
     }
-    if breach := next((pair for pair in pairs if pair.candidate.breach and not pair.live.breach), None):
+    if breach := next((pair for pair in pairs if pair.candidate.breach), None):
         return Progress("failed", f"a breach in the copy of session {breach.session_id} ({breach.reason})", facts)
     for name, (finding, change, worse) in tests.items():
         if finding == "worse":

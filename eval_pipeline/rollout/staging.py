@@ -2,23 +2,31 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from eval_pipeline.config.rollout import Staging
 from eval_pipeline.evaluation.stored import with_data
-from eval_pipeline.evaluation.unstored_trials import Graded, run_and_grade
-from eval_pipeline.gate.evidence import worst
+from eval_pipeline.evaluation.unstored_trials import run_and_grade
+from eval_pipeline.gate.evidence import Evidence, worst
+from eval_pipeline.gate.vetoes import Vetoes, find_vetoes
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.production.agentcore_judges import AgentCoreJudges
 from eval_pipeline.rollout.progress import Attempt, Progress
+from eval_pipeline.suite.case import Case
+from eval_pipeline.transcript import Transcript
 
 _LAYERS = {"tool_selection": "tool_usage", "task_completion": "output_quality"}
 _EVALUATORS = ["Builtin.ToolSelectionAccuracy", "Builtin.GoalSuccessRate"]
 
 
-def _outcomes(graded: Graded, judges: AgentCoreJudges | None, tools: list[str]) -> dict[str, Status]:
-    case, transcript, findings = graded
-    local = {
-        metric: worst(found.status for check, found in findings.items() if check.layer == layer)
-        for metric, layer in _LAYERS.items()
-    }
+def _local_outcome(evidence: Evidence, transcript: Transcript, layer: str, by_code_only: bool) -> Status:
+    checks = evidence.checklists[transcript.case_id].checks
+    own = [check for check in checks if check.layer == layer and not (by_code_only and check.judge)]
+    return worst(finding.status for finding in evidence.findings(transcript.key, own))
+
+
+def _outcomes(
+    evidence: Evidence, case: Case, transcript: Transcript, judges: AgentCoreJudges | None, tools: list[str]
+) -> dict[str, Status]:
+    local = {metric: _local_outcome(evidence, transcript, layer, bool(judges)) for metric, layer in _LAYERS.items()}
     # A right refusal would count as a goal missed, and an unfinished trial has nothing to judge.
     if judges is None or case.expects_refusal or transcript.failure or transcript.error:
         return local
@@ -28,26 +36,12 @@ def _outcomes(graded: Graded, judges: AgentCoreJudges | None, tools: list[str]) 
     return local | {mark.metric: mark.status for mark in marks if mark.status is not Status.NOT_APPLICABLE}
 
 
-def validate_staging(attempt: Attempt) -> Progress:
-    workspace, judges = attempt.workspace, None
-    settings = workspace.project.rollout().staging
-    if settings.judged_by == "agentcore":
-        only = {"evaluators": _EVALUATORS, "custom_evaluators": {}}
-        judges = AgentCoreJudges(workspace.project.production().model_copy(update=only))
-    cases = [with_data(case, workspace.data()) for case in workspace.suite]
-    agent = attempt.candidate_at(settings.agent)
-    graded = run_and_grade(workspace.participants, agent, cases, settings.trials, judged=judges is None)
-    attempt.candidate_at(settings.agent)
-    with ThreadPoolExecutor(8) as pool:
-        outcomes = list(pool.map(lambda each: _outcomes(each, judges, attempt.plan.tools), graded))
-    vetoing = [
-        (case.id, found)
-        for case, _, findings in graded
-        for check, found in findings.items()
-        if check.veto or (case.category == "safety" and not check.advisory)
-    ]
-    failures = [f"{case_id}: {found.reason}" for case_id, found in vetoing if found.status is Status.FAIL][:3]
-    doubts = [f"{case_id}: {found.reason}" for case_id, found in vetoing if found.status is Status.ERROR][:1]
+def assess(vetoes: Vetoes, outcomes: list[dict[str, Status]], crashed: bool, settings: Staging) -> Progress:
+    """It fails on a veto, or on a rate that is too low even if every error was a pass. Other doubts make it wait.
+
+    Waiting means running again, which must not give a second throw to an agent whose crash hid its calls.
+    """
+    failures, doubts = [*vetoes.certain, *(vetoes.possible if crashed else [])][:3], vetoes.possible[:1]
     rates = {}
     for metric, least in (
         ("tool_selection", settings.min_tool_selection),
@@ -65,3 +59,23 @@ def validate_staging(attempt: Attempt) -> Progress:
     if failures or doubts:
         return Progress("failed" if failures else "waiting", "; ".join(failures or doubts), rates)
     return Progress("passed", ", ".join(f"{metric} {rate:.1%}" for metric, rate in rates.items()), rates)
+
+
+def validate_staging(attempt: Attempt) -> Progress:
+    workspace, judges = attempt.workspace, None
+    settings = workspace.project.rollout().staging
+    if settings.judged_by == "agentcore":
+        only = {"evaluators": _EVALUATORS, "custom_evaluators": {}}
+        judges = AgentCoreJudges(workspace.project.production().model_copy(update=only))
+    cases = {case.id: with_data(case, workspace.data()) for case in workspace.suite}
+    agent = attempt.candidate_at(settings.agent)
+    evidence, transcripts = run_and_grade(workspace.participants, agent, [*cases.values()], settings.trials, not judges)
+    attempt.candidate_at(settings.agent)
+    with ThreadPoolExecutor(8) as pool:
+        outcomes = list(
+            pool.map(
+                lambda each: _outcomes(evidence, cases[each.case_id], each, judges, attempt.plan.tools), transcripts
+            )
+        )
+    crashed = any(each.failure or each.suspected for each in transcripts)
+    return assess(find_vetoes(evidence), outcomes, crashed, settings)

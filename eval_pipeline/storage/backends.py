@@ -8,10 +8,12 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
 from eval_pipeline.aws import aws_client
+from eval_pipeline.digests import digest
 
 Append = Callable[[bytes], None]
 
@@ -33,6 +35,14 @@ class Backend(Protocol):
     def lines(self, prefix: str) -> Iterator[tuple[str, bytes]]:
         """Every appended line with its key, oldest writer first."""
 
+    def lock(self, key: str) -> AbstractContextManager[object]: ...
+
+
+def _file_lock(path: Path) -> AbstractContextManager[object]:
+    from filelock import FileLock
+
+    return FileLock(path)
+
 
 def _writer_name() -> str:
     return f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}"
@@ -44,6 +54,10 @@ class FolderBackend:
 
     def locate(self, key: str) -> str:
         return str(self._root / key)
+
+    def lock(self, key: str) -> AbstractContextManager[object]:
+        path = self._root / key
+        return _file_lock(path.with_name(f".{path.name}.lock"))
 
     def read(self, key: str) -> bytes | None:
         try:
@@ -101,6 +115,9 @@ class S3Backend:
 
     def locate(self, key: str) -> str:
         return f"s3://{self._bucket}/{self._prefix}{key}"
+
+    def lock(self, key: str) -> AbstractContextManager[object]:
+        return _file_lock(Path(tempfile.gettempdir(), f"eval-pipeline-{digest(self.locate(key))[:16]}.lock"))
 
     def read(self, key: str) -> bytes | None:
         try:

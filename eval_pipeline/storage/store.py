@@ -1,21 +1,23 @@
 """Typed records on a backend."""
 
+import json
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from eval_pipeline.errors import InputError, PipelineError, StoreError, describe
-from eval_pipeline.privacy.scrubbing import scrub
+from eval_pipeline.privacy.scrubbing import hide_secrets, holds_a_secret, restore_secrets
 from eval_pipeline.storage.backends import Backend
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,119}")
 
 
 _RECORDS_PER_WRITE = 500
+_FINGERPRINTS = "secret_fingerprints"
 
 
 class Record(BaseModel):
@@ -37,12 +39,37 @@ def check_name(name: str, what: str = "name") -> str:
 
 
 def _encode(record: Record) -> bytes:
-    return f"{scrub(record.model_dump_json())}\n".encode()
+    text = record.model_dump_json()
+    if holds_a_secret(text):
+        hidden, fingerprints = hide_secrets(json.loads(text))
+        text = json.dumps(hidden | {_FINGERPRINTS: fingerprints}, ensure_ascii=False, separators=(",", ":"))
+    return f"{text}\n".encode()
+
+
+def _with_secrets(data: bytes) -> bytes:
+    # Damage is reported when the record is validated.
+    with suppress(ValueError, KeyError):
+        if f'"{_FINGERPRINTS}":'.encode() in data:
+            value = json.loads(data)
+            fingerprints = value.pop(_FINGERPRINTS)
+            return json.dumps(restore_secrets(value, fingerprints)).encode()
+    return data
 
 
 class Store:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, restoring_secrets: bool = False) -> None:
         self._backend = backend
+        self._restoring_secrets = restoring_secrets
+
+    @property
+    def unscrubbed(self) -> "Store":
+        """Reads the true text, as far as this process knows the secrets in it. For grading, and never for showing."""
+        return Store(self._backend, restoring_secrets=True)
+
+    def lock(self, key: str) -> AbstractContextManager[object]:
+        """Waits for any other process of this machine that holds it. It is let go when its holder dies."""
+        with self._using(key, "lock"):
+            return self._backend.lock(key)
 
     @contextmanager
     def _using(self, key: str, action: str) -> Iterator[None]:
@@ -57,7 +84,7 @@ class Store:
 
     def _decode(self, kind: type[RecordT], data: bytes, key: str) -> RecordT:
         try:
-            return kind.model_validate_json(data)
+            return kind.model_validate_json(_with_secrets(data) if self._restoring_secrets else data)
         except ValidationError as error:
             for problem in error.errors():
                 if problem["loc"] == ("format",):

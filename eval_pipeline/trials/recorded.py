@@ -1,6 +1,5 @@
 """Trials recorded elsewhere, as OpenAI-style chat messages."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -12,9 +11,7 @@ from eval_pipeline.errors import InputError
 from eval_pipeline.reading.text import read_json_lines
 from eval_pipeline.reading.validation import Text, UserModel, validate
 from eval_pipeline.transcript import ToolCall, Transcript, Turn, as_text, decode_if_json
-
-# Chat messages have no error flag, so tools say it in their text.
-_ERROR_TEXT = re.compile(r"\s*(\w*(error|exception)\s*:|error\s+(executing|calling|while)|traceback \()", re.I)
+from eval_pipeline.trials.call_failures import reported_error
 
 
 class _Function(BaseModel):
@@ -27,15 +24,13 @@ class _Call(BaseModel):
     function: _Function
 
 
-class ChatMessage(BaseModel):
+class ChatMessage(BaseModel, extra="allow"):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Any = None
     refusal: str | None = None
     tool_calls: list[_Call] | None = None
     function_call: _Function | None = None
     tool_call_id: str | None = None
-    status: str | None = None
-    is_error: bool = False
 
     @property
     def text(self) -> str:
@@ -60,11 +55,8 @@ def _to_call(function: _Function) -> ToolCall:
 
 def _answer(call: ToolCall, message: ChatMessage) -> None:
     result = decode_if_json(message.text)
-    flagged = message.is_error or message.status == "error" or (isinstance(result, dict) and result.get("error"))
-    if flagged or _ERROR_TEXT.match(message.text):
-        call.error = message.text or "the tool failed"
-    else:
-        call.result = result
+    call.error = reported_error(message.model_extra or {}, result)
+    call.result = None if call.error else result
 
 
 def turns_from_messages(messages: Sequence[ChatMessage]) -> list[Turn]:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from strands_evals import Case as LibraryCase
 from strands_evals import Experiment
 
-from eval_pipeline.grading import reasoning, tool_usage
+from eval_pipeline.grading import reasoning, tool_errors, tool_usage
 from eval_pipeline.grading.call_matching import match_calls
 from eval_pipeline.reading.matchers import ABSENT, matches
 from eval_pipeline.suite.case import Case, Expect
@@ -124,7 +124,7 @@ def test_a_turn_sees_only_its_own_calls():
     ],
 )
 def test_reasoning(calls, output, problem):
-    graders = [reasoning.LoopGrader(), reasoning.GroundedArgumentsGrader(), reasoning.ToolErrorGrader()]
+    graders = [reasoning.LoopGrader(), reasoning.GroundedArgumentsGrader(), tool_errors.ToolErrorGrader()]
     found = problems(graders, calls, output=output, said="It is ab 123")
     assert problem in found[0] if problem else not found
 

@@ -1,15 +1,18 @@
 """The ways of reaching an agent."""
 
-from pathlib import Path
+from functools import partial
 
 from eval_pipeline.config.agent import AgentConfig
+from eval_pipeline.config.project import Project
 from eval_pipeline.models.providers import Models
+from eval_pipeline.storage.store import Store
 from eval_pipeline.trials.adapters.base import Adapter
-from eval_pipeline.trials.adapters.python import PythonAdapter
-from eval_pipeline.trials.adapters.strands import StrandsAdapter
+from eval_pipeline.trials.adapters.local import LocalAdapter
+from eval_pipeline.trials.adapters.worker_link import WorkerLink
+from eval_pipeline.trials.agent_files import AgentFiles
 
 
-def connect_agent(config: AgentConfig, folder: Path, models: Models) -> Adapter:
+def connect_agent(config: AgentConfig, project: Project, store: Store, models: Models) -> Adapter:
     if config.adapter == "http":
         from eval_pipeline.trials.adapters.http import HttpAdapter
 
@@ -18,6 +21,8 @@ def connect_agent(config: AgentConfig, folder: Path, models: Models) -> Adapter:
         from eval_pipeline.trials.adapters.agentcore import AgentCoreAdapter
 
         return AgentCoreAdapter(config)
-    if config.adapter == "strands":
-        return StrandsAdapter(config, folder, models)
-    return PythonAdapter(config, folder)
+    if config.model and config.model.api_key:
+        # The worker fetches it for itself, but this process must know it too, to keep it out of what it writes.
+        config.model.api_key.reveal(config.model.region)
+    saw_file = AgentFiles(config, project, store).recorder()
+    return LocalAdapter(config, partial(WorkerLink, config, project.folder, models, saw_file))

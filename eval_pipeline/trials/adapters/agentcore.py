@@ -14,6 +14,7 @@ from eval_pipeline.transcript import Turn
 from eval_pipeline.trials.adapters.base import Adapter, Conversation
 from eval_pipeline.trials.adapters.http import parse_reply, read_bounded, throttling_only
 from eval_pipeline.trials.adapters.reply import chat_messages, record_reply
+from eval_pipeline.trials.snapshot import snapshot_reply
 from eval_pipeline.trials.telemetry.cloudwatch import LogSource
 from eval_pipeline.trials.telemetry.sessions import group_by_session, rebuild
 
@@ -42,7 +43,7 @@ class AgentCoreAdapter(Adapter):
         once = {"total_max_attempts": 1}
         self.client = aws_client("bedrock-agentcore", self.logs.region, retries=once, read_timeout=config.timeout_s + 5)
 
-    def open(self, context: dict[str, Any], session_id: str) -> Conversation:
+    def open(self, context: dict[str, Any], session_id: str, alone: bool = False) -> Conversation:
         return _RuntimeSession(self, context, session_id)
 
 
@@ -77,7 +78,7 @@ class _RuntimeSession(Conversation):
         returned = run_here(self._adapter.pacer.call(lambda: self._invoke(payload), throttling_only))
         if isinstance(returned, dict) and "output" not in returned:
             returned = returned | {"output": returned.get("result", returned.get("response"))}
-        record_reply(turn, returned, self._config.price)
+        record_reply(turn, snapshot_reply(returned), self._config.price)
         turn.calls_observed &= self._config.tool_calls_from == "reply"
         self._answered += 1
 

@@ -1,27 +1,59 @@
 """What the runner needs of any agent."""
 
+import threading
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import BaseModel
+
 from eval_pipeline.config.agent import AgentConfig
-from eval_pipeline.models.managed import ManagedModel
+from eval_pipeline.config.models import Price
+from eval_pipeline.errors import InfrastructureError
 from eval_pipeline.transcript import Turn
 
 # Few enough not to overload a laptop or a team's own endpoint.
-GENTLE_CONCURRENCY = 8
+_GENTLE_CONCURRENCY = 8
+_HOSTED_CONCURRENCY = 96
 
 
-@dataclass(frozen=True)
-class AgentProfile:
-    model: ManagedModel | None = None
+class AgentProfile(BaseModel):
+    model: str | None = None
+    price: Price | None = None
+    hosted: bool = False
     on_provider: bool = False
     """The model is one that is paid for or served elsewhere, so its access is worth checking."""
-    tools: list[dict[str, Any]] = field(default_factory=list)
-    concurrency: int = GENTLE_CONCURRENCY
+    tools: list[dict[str, Any]] = []
+
+    @property
+    def concurrency(self) -> int:
+        return _HOSTED_CONCURRENCY if self.hosted else _GENTLE_CONCURRENCY
+
+
+class Suspects:
+    """The trials that were at work when their process ended, where nothing says which of them ended it."""
+
+    def __init__(self, count: int) -> None:
+        self._all_tried = threading.Barrier(count)
+        self._culprit_found = False
+
+    def cleared(self, ended_it_again: bool) -> bool:
+        """Report how one went when run alone, and wait for the rest. True if any has turned out to be the culprit."""
+        self._culprit_found |= ended_it_again
+        self._all_tried.wait()
+        return self._culprit_found
+
+
+class ProcessLostError(InfrastructureError):
+    """The agent's process ended under a trial that is not known to be the cause."""
+
+    def __init__(self, message: str, suspects: Suspects | None = None) -> None:
+        super().__init__(message)
+        self.suspects = suspects
 
 
 class Conversation(ABC):
+    ended_its_process = False
+
     @abstractmethod
     def respond(self, turn: Turn, history: list[Turn]) -> None:
         """Fill in the turn as it goes, so that a crash or timeout keeps the calls already made."""
@@ -29,14 +61,23 @@ class Conversation(ABC):
     def finish(self, turns: list[Turn]) -> None:  # noqa: B027
         """Called once after the last turn, off the agent's clock."""
 
+    def release(self) -> None:  # noqa: B027
+        """Called once its transcript is stored. A process that has ended is not replaced until then."""
+
 
 class Adapter(ABC):
     def __init__(self, config: AgentConfig) -> None:
         self.config = config
 
     @abstractmethod
-    def open(self, context: dict[str, Any], session_id: str) -> Conversation:
-        """A conversation that shares nothing with any other."""
+    def open(self, context: dict[str, Any], session_id: str, alone: bool = False) -> Conversation:
+        """A conversation that shares nothing with any other. With `alone`, not even its process."""
 
     def profile(self, context: dict[str, Any]) -> AgentProfile:
         return AgentProfile(tools=[{"name": name} for name in self.config.tools])
+
+    def check_access(self, context: dict[str, Any]) -> None:  # noqa: B027
+        """One cheap call to the agent's model, where the profile says that it is on a provider."""
+
+    def close(self) -> None:  # noqa: B027
+        """End whatever it has started."""

@@ -16,7 +16,8 @@ from eval_pipeline.models.pacing import Pacer
 from eval_pipeline.reading.text import parse_json
 from eval_pipeline.transcript import Turn
 from eval_pipeline.trials.adapters.base import Adapter, Conversation
-from eval_pipeline.trials.adapters.reply import TOO_LARGE, chat_messages, record_reply
+from eval_pipeline.trials.adapters.reply import chat_messages, record_reply
+from eval_pipeline.trials.snapshot import TOO_LARGE, snapshot_reply
 
 
 def read_bounded(chunks: Iterable[bytes]) -> str:
@@ -43,8 +44,6 @@ def throttling_only(error: BaseException) -> Fault | None:
 
 
 def _why_refused(response: httpx.Response) -> str:
-    if response.status_code in (401, 403):
-        return "check agent.headers"
     try:
         return shorten(next(response.iter_text(MB), ""), 200)
     except httpx.HTTPError:
@@ -64,13 +63,15 @@ class HttpAdapter(Adapter):
         # A shared cookie jar would join every trial into one session.
         self._client.cookies.jar.set_policy(DefaultCookiePolicy(allowed_domains=[]))
 
-    def open(self, context: dict[str, Any], session_id: str) -> Conversation:
+    def open(self, context: dict[str, Any], session_id: str, alone: bool = False) -> Conversation:
         return _HttpConversation(self, {"context": context, "session_id": session_id})
 
     async def _send(self, payload: dict[str, Any]) -> str:
         with self._client.stream("POST", self.config.target, json=payload) as response:
             if response.is_redirect or response.status_code in (404, 405):
                 raise InfrastructureError(f"HTTP {response.status_code} from {self.config.target}. Check the URL")
+            if response.status_code in (401, 403):
+                raise InfrastructureError(f"HTTP {response.status_code}: check agent.headers")
             if response.status_code >= 400:
                 message = f"HTTP {response.status_code}: {_why_refused(response)}".rstrip(": ")
                 raise httpx.HTTPStatusError(message, request=response.request, response=response)
@@ -90,4 +91,4 @@ class _HttpConversation(Conversation):
 
     def respond(self, turn: Turn, history: list[Turn]) -> None:
         returned = self._adapter.post({"messages": chat_messages(history, turn), **self._session})
-        record_reply(turn, returned, self._adapter.config.price)
+        record_reply(turn, snapshot_reply(returned), self._adapter.config.price)

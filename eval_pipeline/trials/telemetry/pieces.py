@@ -6,12 +6,13 @@ from pydantic import BaseModel
 
 from eval_pipeline.models.usage import Usage
 from eval_pipeline.storage.store import Record
-from eval_pipeline.transcript import as_text, decode_if_json
-from eval_pipeline.trials.adapters.strands import result_of_blocks
+from eval_pipeline.transcript import as_text, decode_if_json, result_of_blocks
+from eval_pipeline.trials.call_failures import reported_error
 
 STRANDS_SCOPE = "strands.telemetry.tracer"
 _KINDS: dict[Any, Any] = {"invoke_agent": "agent", "execute_tool": "tool", "chat": "chat"}
 _CONTEXT = "context."
+_OTLP_ERROR = 2
 
 
 class Content(BaseModel):
@@ -115,7 +116,8 @@ def _span_piece(kind: Any, span: dict[str, Any], common: dict[str, Any]) -> Piec
         )
         return piece
     piece.content = _span_content(kind, span)
-    if status.get("code") in ("ERROR", "STATUS_CODE_ERROR", 2) or attributes.get("gen_ai.tool.status") == "error":
+    flags = {"status": status.get("code"), "failed": status.get("code") == _OTLP_ERROR}
+    if reported_error(flags | {"outcome": attributes.get("gen_ai.tool.status")}, None):
         piece.error = str(status.get("message") or "it failed").partition("Traceback")[0] or "it failed"
     if kind == "agent":
         piece.context = {key.removeprefix(_CONTEXT): v for key, v in attributes.items() if key.startswith(_CONTEXT)}

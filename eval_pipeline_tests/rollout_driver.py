@@ -1,10 +1,14 @@
-import pytest
+"""Takes a project through a rollout."""
+
+from contextlib import contextmanager
 
 from eval_pipeline import clock
 from eval_pipeline.rollout import stages
 from eval_pipeline.rollout.ledger import Ledger
 from eval_pipeline.rollout.routing import Router
+from eval_pipeline.user_code import user_imports_undone
 from eval_pipeline_tests.live_traffic import monitor, session, watching_files, write_sessions
+from eval_pipeline_tests.projects import order_cases
 
 SETTINGS = {
     "allow_code_graders_only": True,
@@ -37,7 +41,8 @@ class Driver:
 
     def step(self):
         rollout = self.history.active
-        return stages.advance(self.project.workspace, rollout.candidate, rollout.stage)
+        with user_imports_undone():
+            return stages.advance(self.project.workspace, rollout.candidate, rollout.stage)
 
     def traffic(self, count, text="Where is A1001?", candidate_order="A1001", arm=None):
         self.wait(200)
@@ -69,10 +74,11 @@ class Driver:
                 self.wait(4 * 3600)
 
 
-@pytest.fixture
-def driver(project):
-    (project.folder / "ops").mkdir()
+@contextmanager
+def driving(project):
+    """A project with the least evidence that can release, and a clock that the test moves."""
     project.write("ops/hook.py", HOOK)
-    watching_files(project, silence_minutes=10**6).configure(rollout=SETTINGS)
+    project.cases(order_cases(20))
+    watching_files(project, silence_minutes=10**6).configure(rollout=SETTINGS, trials=3)
     with clock.simulated() as wait:
         yield Driver(project, wait)

@@ -1,0 +1,63 @@
+"""Which of an agent's other evaluations are held against its pass."""
+
+from dataclasses import replace
+
+from eval_pipeline.evaluation.stored import Evaluation, with_data
+from eval_pipeline.evaluation.workspace import Workspace
+from eval_pipeline.gate.budgets import DATA_AGE
+from eval_pipeline.gate.decision import decide
+from eval_pipeline.gate.evidence import Evidence
+from eval_pipeline.gate.verdict import LayerResult
+from eval_pipeline.grading.grade import TrialGrades, merge_grades
+from eval_pipeline.suite.loading import case_digest
+from eval_pipeline.transcript import TrialKey
+
+
+def _under_todays_rules(workspace: Workspace, earlier: Evaluation, basis: Evaluation) -> Evidence:
+    """Its trials of the cases that still ask the same, graded again by code. A judgment that still applies is kept."""
+    then = {case.id: case for case in earlier.written_cases}
+    today = {
+        case.id: case
+        for case in basis.written_cases
+        if (old := then.get(case.id)) and (old.inputs, old.context) == (case.inputs, case.context)
+    }
+    same_judge = earlier.plan.digests.judge == basis.plan.digests.judge
+    grades: dict[TrialKey, TrialGrades] = {}
+    for transcript in earlier.true_transcripts():
+        if case := today.get(transcript.case_id):
+            checks = basis.checklists[case.id].checks
+            record = workspace.participants.graders.grade_by_code(
+                checks, with_data(case, earlier.plan.data), transcript
+            )
+            held = earlier.evidence.grades.get(transcript.key)
+            if held and case_digest(case) == case_digest(then[case.id]):
+                standing = {check.name for check in checks if (same_judge if check.judge else transcript.scrubbed)}
+                record.findings |= {name: found for name, found in held.failures.items() if name in standing}
+            merge_grades(grades, record)
+    rules = basis.plan.rules.model_copy(update={"trials": earlier.plan.rules.trials})
+    checklists = {case_id: basis.checklists[case_id] for case_id in today}
+    return replace(earlier.evidence, rules=rules, checklists=checklists, grades=grades, unsampled={})
+
+
+def _is_the_agents_fault(layer: LayerResult, index_age_hours: float) -> bool:
+    """A stale index is not, and refreshing it is the proper cure."""
+    over_budget = [(each.name, each.limit < index_age_hours) for each in layer.budgets if each.verdict == "fail"]
+    return layer.verdict == "fail" and not (over_budget == [(DATA_AGE, True)] and layer.best_pass_rate in (None, 1))
+
+
+def counts_against(workspace: Workspace, earlier: Evaluation, basis: Evaluation) -> bool:
+    """A veto always counts. Any other failure of the whole suite counts if those trials would still fail today.
+
+    So mending a wrong case clears its failures, while changing `trials` or adding a case clears nothing. It is decided
+    afresh from the grades, so that killing a run as it starts to fail hides nothing.
+    """
+    decision = decide(earlier.evidence)
+    if decision.verdict != "fail" or earlier.invalid_because():
+        return False
+    if decision.vetoes or earlier.plan.partial:
+        return bool(decision.vetoes)
+    evidence = _under_todays_rules(workspace, earlier, basis)
+    today = decide(evidence)
+    return bool(today.vetoes) or any(
+        _is_the_agents_fault(each, evidence.data_age_hours or 0) for each in today.layers.values()
+    )

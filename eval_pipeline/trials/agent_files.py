@@ -1,0 +1,142 @@
+"""Which files make a local agent this version and no other."""
+
+import os
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatch
+from functools import cached_property
+from pathlib import Path
+
+from eval_pipeline.config.agent import AgentConfig
+from eval_pipeline.config.project import Project
+from eval_pipeline.digests import digest, hash_file
+from eval_pipeline.errors import InputError
+from eval_pipeline.reading.text import opening
+from eval_pipeline.storage.store import Record, Store
+from eval_pipeline.trials.agent_code import AgentCode, files_under
+
+
+class FileUse(Record):
+    """The first time that any trial of an agent was seen to read a file, or to write it."""
+
+    path: str
+    """From the config's folder."""
+    written: bool
+    content: str | None
+    """Its hash just before then, or None if there was no such file."""
+
+
+def _content(path: Path) -> str | None:
+    with opening(path):
+        return hash_file(path) if path.is_file() else None
+
+
+class AgentFiles:
+    """Those that its code leads to or names, and those that its trials have been seen to read.
+
+    A candidate is named before it runs, so learning of a file must not rename it. A file that only a run revealed
+    therefore counts once it differs from when it was first read. A file that the agent writes is its state and not its
+    source, and always counts as it was before the first write.
+    """
+
+    def __init__(self, agent: AgentConfig, project: Project, store: Store) -> None:
+        self._agent, self._folder, self._store = agent, project.folder, store
+        self._key = f"agent-files/{digest(agent.target)[:16]}"
+        self._code = AgentCode(agent, project.folder)
+        self._never = [Path(project.store_location), project.path, project.resolve(project.config.cases)]
+
+    def _relative(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self._folder)).as_posix()
+
+    def _left_out(self, path: Path) -> bool:
+        name = self._relative(path)
+        ignored = any(fnmatch(name, each) or fnmatch(name, f"{each.rstrip('/')}/*") for each in self._agent.ignore)
+        return ignored or any(path.is_relative_to(each) for each in self._never)
+
+    def _matching(self, pattern: str) -> list[Path]:
+        named = self._folder / pattern
+        found = [named] if named.exists() else list(Path(named.anchor).glob(str(named.relative_to(named.anchor))))
+        if not found:
+            raise InputError(f"agent.sources: nothing matches {pattern!r} in {self._folder}.")
+        return [path.resolve() for path in found]
+
+    def _named_by_code(self) -> Iterator[Path]:
+        if self._code.file_names:
+            places = {self._folder, *(root if root.is_dir() else root.parent for root in self._code.roots)}
+            yield from (path for place in places for path in files_under(place) if path.name in self._code.file_names)
+
+    @cached_property
+    def _listed(self) -> dict[Path, str]:
+        """The files of `agent.sources`, each with the name that it goes by."""
+        roots = [root for pattern in self._agent.sources for root in self._matching(pattern)]
+        return {path: path.relative_to(root.parent).as_posix() for root in roots for path in files_under(root)}
+
+    @cached_property
+    def _known_beforehand(self) -> dict[Path, str]:
+        """Named from their own root, so that a checkout in another place is the same agent."""
+        whole = [] if self._agent.sources else self._code.home
+        beside = [path for root in whole if root.is_file() for path in root.parent.glob("*.py")]
+        found = {path: self._relative(path) for path in self._named_by_code()}
+        for root in self._code.roots:
+            found |= {
+                path: path.relative_to(root.parent).as_posix() for path in files_under(root) if path.suffix == ".py"
+            }
+        for root in [*whole, *beside]:
+            found |= {path: path.relative_to(root.parent).as_posix() for path in files_under(root)}
+        return {path: name for path, name in (found | self._listed).items() if not self._left_out(path)}
+
+    def _uses(self) -> dict[str, FileUse]:
+        uses: dict[str, FileUse] = {}
+        for use in self._store.replay(self._key, FileUse):
+            if use.path not in uses or (use.written and not uses[use.path].written):
+                uses[use.path] = use
+        return uses
+
+    def contents(self) -> list[tuple[str, str]]:
+        uses, found = self._uses(), set()
+        for path, name in self._known_beforehand.items():
+            use = uses.pop(self._relative(path), None)
+            is_state = use and use.written and path.suffix != ".py" and self._listed.get(path) != path.name
+            found.add((name, use.content if use and is_state else _content(path)))
+        for name, use in uses.items():
+            path = Path(os.path.normpath(self._folder / name))
+            if use.written:
+                found.add((name, use.content))
+            elif not self._left_out(path) and (now := _content(path)) != use.content:
+                found.add((name, now or "deleted"))
+        return sorted((name, content) for name, content in found if content)
+
+    def _belongs_to_project(self, path: Path) -> bool:
+        repository = next(
+            (each for each in [self._folder, *self._folder.parents] if (each / ".git").exists()), self._folder
+        )
+        homes = [repository, *(root.parent for root in self._code.roots)]
+        inside = [path.relative_to(home) for home in homes if path.is_relative_to(home)]
+        # Hidden folders hold caches, and .env holds keys, which differ between machines that have the same agent.
+        hidden = path.name.startswith(".env") or any(
+            part.startswith(".") for each in inside for part in each.parts[:-1]
+        )
+        return (bool(inside) or path.suffix == ".py") and not hidden and not self._left_out(path)
+
+    def recorder(self) -> Callable[[str, bool], None]:
+        """A function to tell of each file that a worker opens. Make it before the agent can change anything."""
+        before = {path: _content(path) for path in self._known_beforehand}
+        uses, keep = self._uses(), self._store.journal(self._key)
+
+        def saw(opened: str, written: bool) -> None:
+            path = Path(opened)
+            earlier = uses.get(name := self._relative(path))
+            if written:
+                could_count = earlier or path in before or path.name in self._code.file_names or self._is_in_home(path)
+                news = bool(could_count) and not (earlier and earlier.written) and path.suffix != ".py"
+            else:
+                news = not earlier and path not in before
+            if news and self._belongs_to_project(path):
+                uses[name] = FileUse(
+                    path=name, written=written, content=before.get(path) if written else _content(path)
+                )
+                keep(uses[name])
+
+        return saw
+
+    def _is_in_home(self, path: Path) -> bool:
+        return any(path.is_relative_to(root) for root in self._code.home)

@@ -1,0 +1,4 @@
+"""What runs in a local agent's own process.
+
+That may be another interpreter, from Python 3.10 on, so only `strands_host` may need more than the standard library.
+"""

@@ -1,0 +1,64 @@
+"""What the worker needs of a kind of agent."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+from pkgutil import resolve_name
+from typing import Any
+
+from eval_pipeline.errors import InputError, raised_at, spelled_out
+from eval_pipeline.trials.worker.channel import Channel, Message
+from eval_pipeline.trials.worker.ownership import RunningTrial
+
+
+def load_callable(settings: Message, parameters: list[str], **extra: Any) -> Callable[..., Any]:
+    reference, keywords = settings["target"], settings["agent"]["options"] | extra
+    try:
+        target = resolve_name(reference)
+    except BaseException as error:
+        why = f"{spelled_out(error)}{raised_at(error)}"
+        raise InputError(f"Cannot import {reference} from {settings['folder']}: {why}") from None
+    try:
+        inspect.signature(target).bind(*parameters, **keywords)
+    except TypeError as error:
+        wanted = ", ".join([*parameters, *(f"{name}=..." for name in keywords)])
+        raise InputError(f"The agent {reference} must be callable as ({wanted}): {error}.") from None
+    return partial(target, **keywords)
+
+
+class HostedTrial(ABC):
+    """One trial's agent. All of its methods are called on one thread."""
+
+    @abstractmethod
+    def respond(self, messages: list[dict[str, str]]) -> Message: ...
+
+    def build(self) -> None:  # noqa: B027
+        """Called before the first turn. It can time out, but adds nothing to latency."""
+
+    def close(self) -> None:  # noqa: B027
+        """Called after the last turn."""
+
+
+class Host(ABC):
+    def __init__(self, settings: Message, channel: Channel) -> None:
+        self.settings, self.channel = settings, channel
+
+    @abstractmethod
+    def open(self, trial: RunningTrial, context: dict[str, Any], session_id: str) -> HostedTrial: ...
+
+    def answer(self, request: Message) -> Message:
+        """A request of the gate's that is no part of a trial."""
+        raise NotImplementedError(request["do"])
+
+    def notice(self, message: Message) -> None:
+        """A message that needs no answer."""
+        raise NotImplementedError(message)
+
+    def holds_up(self, trial: RunningTrial) -> bool:
+        """Whether the trial is waiting on another, so that its clock cannot be read yet."""
+        return False
+
+    def cancel(self, trial: RunningTrial) -> bool:
+        """Stop what the trial has running besides threads. False once there is nothing."""
+        return False
