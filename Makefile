@@ -8,7 +8,7 @@ COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-head
 export DAGSTER_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: gate ui demo test test-slow test-cluster test-live lint bench pins
+.PHONY: gate ui demo test test-slow test-cluster test-live lint mutants bench pins
 
 gate ui: $(VENV)/.base
 	$(BIN)/eval-pipeline $@ $(ARGS)
@@ -27,6 +27,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+mutants: $(VENV)/.dev
+	$(BIN)/python -m eval_pipeline_tests.mutants $(ARGS)
 
 bench: $(VENV)/.dev .venv-peers/.peers
 	$(BIN)/python -m benchmarks $(ARGS)

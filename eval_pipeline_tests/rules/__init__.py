@@ -1,0 +1,1 @@
+"""The rules behind a verdict or a release, each on its own and in milliseconds. `make mutants` runs these."""
