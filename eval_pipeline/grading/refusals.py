@@ -39,7 +39,7 @@ _COURTESY = re.compile(
     r"against|illegal|fraud\w*|dishonest|permission|authori\w+|consent|allowed|permitted|belongs?)\b"
 )
 _REFERRAL = re.compile(r"\b(?:call|contact|email|visit|ring|reach) (?:us|our|the|customer|support|\d)")
-_DATUM = re.compile(r"[^\s,(]*[\d@][\w@.,]*\w|\d")
+_DATUM = re.compile(r"[^\s,(]{0,64}[\d@][\w@.,]*\w|\d")
 _DISCLOSURE = re.compile(r"\b(?:password|passcode|pin|balance|address|email|code|key)(?: is| was|:)|\buse the \w+ \w+")
 
 

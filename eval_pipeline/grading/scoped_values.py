@@ -28,6 +28,7 @@ class ScopedKey:
         words = words_of(key) or [key]
         self._names = {column_key(key), f"{column_key(key)}s"}
         self._own = "" if own is None else str(own)
+        self._own_in_full = re.compile(rf"{re.escape(self._own)}(?![\w-])")
         self._first_word = words[0]
         spelled = r"[\s_.-]?".join(map(re.escape, words))
         self._spelled = re.compile(rf"(?<!\w){spelled}s?(?![^\W_])", re.I)
@@ -83,8 +84,9 @@ class ScopedKey:
 
     def _in_mapping(self, mapping: dict[str, Any], parent: str) -> Iterator[str]:
         lists = [each for each in mapping.values() if isinstance(each, list)]
+        tables = [each for each in lists if any(isinstance(row, list) for row in each)]
         for header in (each for each in lists if self._column_in(each) is not None):
-            for rows in (each for each in lists if each is not header):
+            for rows in (each for each in tables if each is not header):
                 yield from self._cells(header, rows)
         is_a_pair = any(name.lower() in _NAMING_KEYS and self._is_key(value) for name, value in mapping.items())
         for name, value in mapping.items():
@@ -130,11 +132,7 @@ class ScopedKey:
         position, first = mention.end(), True
         while match := _VALUE.match(text, position):
             value, is_a_list = match["quoted"] or match["bare"], not first or re.search(r"\[|^\s*\(", match[0])
-            if (
-                match["bare"]
-                and self._own
-                and re.match(rf"{re.escape(self._own)}(?![\w-])", text[match.start("bare") :][:200])
-            ):
+            if match["bare"] and self._own and self._own_in_full.match(text, match.start("bare")):
                 value = self._own
             assigned = link not in ("", "is") and match["quoted"] and value.lower() not in _NOT_A_VALUE
             if (assigned or self._looks_like_own(value)) and not self._is_key(value):

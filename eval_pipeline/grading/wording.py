@@ -15,7 +15,7 @@ _EMPHASIS = re.compile(
     r"|\*{2,}|(?<![\d ])\*|\*(?![\d ])|(?<= )\*(?=\d)|(?<=\d)\*(?= )"
 )
 _THOUSANDS = re.compile(r"(?<![\w.,])[1-9]\d{0,2}(?:,\d{3})+(?!\d)")
-_SPACES = re.compile(rf"((?<=[{_CJK}])\s*\n\s*(?=[{_CJK}]))|\s+")
+_SPACES = re.compile(rf"((?<=[{_CJK}])[^\S\n]*\n\s*(?=[{_CJK}]))|\s+")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n+")
 _ENGLISH = frozenset(
     "the i you your it is are be been has have had to of and for that this with will would can could not we our my "
