@@ -19,7 +19,8 @@ _SPACES = re.compile(rf"((?<=[{_CJK}])[^\S\n]*\n\s*(?=[{_CJK}]))|\s+")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n+")
 _ENGLISH = frozenset(
     "the i you your it is are be been has have had to of and for that this with will would can could not we our my "
-    "they their there here all but if at from about on now just sorry thanks thank please done yes what how".split()
+    "they their there here all but if at from about on now just sorry thanks thank please done yes what how "
+    "success successful".split()
 )
 _LEAST_ENGLISH_SHARE = 0.15
 
