@@ -235,6 +235,9 @@ class LibraryJudge(JudgeGrader):
         return not (case.expects_refusal and issubclass(self._kind, (evaluators.RefusalEvaluator, *rewards_helping)))
 
     def questions(self, case: Case, transcript: Transcript) -> Iterator[Question | Finding]:
+        if self._per_call and not all(turn.calls_observed for turn in transcript.turns):
+            yield Finding(Status.ERROR, "the agent's tool calls could not be observed")
+            return
         if self._per_call and not transcript.tool_calls:
             expected = any(scope.expect.tools for scope in case.scopes)
             yield Finding(Status.FAIL if expected else Status.NOT_APPLICABLE, "the agent called no tool")
