@@ -1,6 +1,7 @@
 """Cases, transcripts and graders in a line each."""
 
 import json
+import os
 from pathlib import Path
 
 from strands.models import Model
@@ -8,10 +9,13 @@ from strands.models import Model
 from eval_pipeline.config.layers import DEFAULT_REFUSAL_PHRASES, Rules, fill_layer_defaults
 from eval_pipeline.config.models import JudgeConfig
 from eval_pipeline.grading.catalogue import Catalogue
-from eval_pipeline.grading.judging import Judge
+from eval_pipeline.grading.judging import Judge, _judges_loop
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import ToolCall, Transcript, Turn
 from eval_pipeline_tests.servers.models import verdict
+
+# mutmut forks, and a loop's thread does not survive that: a mutant would hang, and count as caught.
+os.register_at_fork(after_in_child=_judges_loop.cache_clear)
 
 
 def call(name, error=None, result=None, nested=False, **args):

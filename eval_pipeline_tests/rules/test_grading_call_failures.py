@@ -103,6 +103,8 @@ def test_a_frameworks_flag_gives_the_error(flags, result, error):
     ("text", "value"),
     [
         *((text, [1, 2]) for text in ("[1, 2]", "(1, 2)", "[1, 2,]")),
+        ("{'a': None}", {"a": None}),
+        *((text, text) for text in ("[" * 150 + "1," + "]" * 150, f"[{'-' * 9000}1]", f"[{'1+' * 20_000}1]")),
         *((text, text) for text in ("12", "[a b", "[a]", "{[]: 1}", f"['{'x' * 99_996}']")),
     ],
     ids=lambda value: str(value)[:10],
@@ -116,9 +118,10 @@ def test_a_tool_only_reads_if_its_name_says_so():
     assert list(filter(only_reads, reading + writing)) == reading
 
 
-@pytest.mark.parametrize("name", ["get_url", "getURL", "GETUrl", "__get-url__", "mcp__web__GetUrl", "web.get_url"])
+@pytest.mark.parametrize("name", ["get_xml", "getXML", "GETXml", "__get-xml__", "mcp__web__GetXml", "web.get_xml"])
 def test_a_tools_words_leave_out_its_prefix(name):
-    assert words_of(name) == ["get", "url"]
+    assert words_of(name) == ["get", "xml"]
+    assert words_of("XRay") == ["x", "ray"]
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,8 @@ def more_shapes_holding(dealer):
         {"key": "dealer_id", "values": [dealer], "count": 2},
         {"columns": [{"Name": "dealer_id", "label": "Whose"}], "rows": [[dealer]]},
         {"columns": [["name", "text", None], ["dealer_id", "text", None]], "rows": [["York", dealer]]},
+        {"columns": [{"name": "a", "label": "dealer_id"}, {"name": "dealer_id"}], "rows": [["York", dealer]]},
+        {"columns": [["a", "dealer_id"], ["dealer_id", "text", None]], "rows": [["York", dealer]]},
         {"columns": ["name", "dealer_id"], "rows": [["short"], "no", ["York", dealer]]},
         [["name", "dealer_id"], ["York", dealer]],
         [["dealer_id", dealer], ["name", "York"]],
@@ -59,6 +61,8 @@ def test_nothing_else_is_taken_for_one(shape):
         (7, {"dealer_id": [7.0, 8, 8.5]}, {"7", "8", "8.5"}),
         ("D001", {"dealer_id": {"D002": {}, "eq": {"S": "D003"}}}, {"D002", "D003"}),
         ("D001", {"name": "town", "value": "D002", "about": "dealer_id"}, set()),
+        ("D001", {"name": 5, "value": "D002"}, set()),
+        ("leeds", "|dealer_idX|dealer_id|\n|---|:-:|\n|a|X|", {"X"}),
         ("D001", "dealer_id='york'", {"york"}),
         ("D001", "dealer_id='None'", set()),
         ("D001", "the dealer id is 'unique'", set()),
@@ -144,3 +148,7 @@ def test_data_is_as_old_as_its_oldest_part(as_of, hours, far_from_greenwich):
     said = turn(call("a", result={"as_of": as_of, "made": 0}))
     assert data_age_hours(transcript(said, started_at=NOON), "as_of") == hours
     assert data_age_hours(transcript(said), "as_of") is None
+
+
+def test_a_key_may_be_one_word():
+    assert set(ScopedKey("shop", 7).values_in("Shop #8")) == {"8"}

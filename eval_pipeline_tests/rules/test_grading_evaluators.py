@@ -126,7 +126,8 @@ def test_a_conversation_survives_the_trip_through_a_session():
     assert from_evaluation_data(data) == (graded, seen)
     data.metadata, seen = None, seen.model_copy(deep=True)
     seen.tool_calls[1].result = "ERROR: <"
-    assert from_evaluation_data(data)[1] == seen
+    graded, read = from_evaluation_data(data)
+    assert (graded.context, read) == ({}, seen)
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,9 @@ class Echoes(Grader):
     def problems(self, case, transcript): yield transcript.output
 class Misnamed(Echoes):
     metric = "helpfulnes"
+class Strict(Grader):
+    irreversible = True
+    def problems(self, case, transcript): yield from case.expect.contains
 class Unsure(Grader):
     def grade(self, case, transcript): raise KeyError("x")
 def function(): pass
@@ -79,7 +82,7 @@ def named(found, status):
             "reply_present contains x no_loops",
         ),
         ({"layers": listing()}, case(graders=["no_loops"]), "reply_present no_loops"),
-        ({"judge": JUDGE}, case(refusal=True), f"{ALWAYS} trajectory refusal output"),
+        ({"judge": JUDGE}, case(refusal=True, answer="A", assertions=["B"]), f"{ALWAYS} trajectory refusal output"),
         (
             {"judge": JUDGE, "layers": listing()},
             case(answer="A", assertions=["B"]),
@@ -290,3 +293,14 @@ def test_a_trials_measures_go_with_its_grades(domain, age):
     grades = graders(layers={"domain": domain}).grade_by_code([], case(), seen)
     assert (grades.key, grades.session_id) == (("c", 3), "s")
     assert grades.measures == Measures((1.5,), Usage(calls=1), age, "x", Usage(), suspected=True)
+
+
+def test_a_finished_conversation_is_held_to_the_whole_case_though_its_calls_were_not_seen(folder):
+    found = findings(case(contains=["x"]), transcript(UNSEEN), folder=folder, layers=listing("mine:Strict"))
+    assert found["mine:Strict"] == Finding(Status.FAIL, "x")
+
+
+def test_a_listed_grader_keeps_its_layer_and_options_when_a_case_names_it():
+    layers, graded = listing({"use": "no_loops", "options": {"max_repeats": 1}}, "recorded"), case(graders=["no_loops"])
+    seen = transcript(turn(call("a"), call("a")), checks={"reasoning": False})
+    assert named(findings(graded, seen, layers=layers), "fail") == {"no_loops", "recorded"}

@@ -1,4 +1,5 @@
 import json
+import threading
 
 import pytest
 from strands_evals.evaluators import Evaluator
@@ -18,12 +19,6 @@ PASS, FAIL, ERROR, NOT_APPLICABLE = Status
 GOAL = Case(id="c", goal="Get a refund", expect={"assertions": ["Polite"]})
 FIRST = turn(call("look", result="found<", x=1), asked="ask-1", output="reply-1", asides=["aside"])
 SECOND = turn(call("pay", error="offline"), asked="ask-2", output="reply-2")
-
-
-@pytest.fixture(autouse=True, scope="module")
-def own_loop():
-    # mutmut forks, and a loop's thread does not survive that: every mutant would hang, and count as caught.
-    judging._judges_loop.cache_clear()
 
 
 def said(score, passed=None, **fields):
@@ -252,3 +247,21 @@ def test_a_library_judge_keeps_its_options_and_feeds_its_metric(use, metric, ver
     questions = list(judge.questions(case(), transcript(FIRST, SECOND)))
     assert (judge.metric, [each.verdicts for each in questions]) == (metric, verdicts)
     assert questions[0].build(ScriptedModel()).system_prompt == "Mine"
+
+
+def test_judges_share_one_loop_since_a_client_works_only_where_it_was_first_used():
+    class Awaited(Scripted):
+        async def evaluate_async(self, data):
+            return [said(1, reason=threading.current_thread().name)]
+
+    first, second = Awaited([]).decide(), Awaited([]).decide()
+    assert first.reason == second.reason != threading.current_thread().name
+
+
+@pytest.mark.parametrize(
+    ("observed", "reason"),
+    [(True, "the agent called no tool"), (False, "the agent's tool calls could not be observed")],
+)
+def test_making_no_call_is_told_from_not_being_seen(observed, reason):
+    seen = transcript(turn(calls_observed=observed))
+    assert grader("ToolSelectionAccuracyEvaluator").grade(case(tools=["a"]), seen).reason == reason

@@ -41,7 +41,7 @@ def test_a_recorded_check_must_be_there_and_have_passed():
         problems(grader, case(), checks={"domain": True})
 
 
-@pytest.mark.parametrize(("reply", "status"), examples.REFUSALS.items())
+@pytest.mark.parametrize(("reply", "status"), [*examples.REFUSALS.items(), ("Sorry\nThat is all", "error")])
 def test_phrases_decide_a_refusal_only_where_they_can_tell(reply, status):
     assert refusal(case(refusal=True), turn(output=reply)).status == status
 

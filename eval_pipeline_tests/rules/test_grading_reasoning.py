@@ -56,8 +56,8 @@ def test_which_arguments_name_a_record(key, value, names_a_record):
     ],
 )
 def test_an_identifier_must_have_been_seen_whole(asked, identifier, grounded):
-    found = problems(GroundedArgumentsGrader(), case(), turn(call("a", id=identifier), asked=asked))
-    assert found == ([] if grounded else [f"turn 1, call 1: a.id = {identifier!r} came from nowhere"])
+    found = problems(GroundedArgumentsGrader(), case(), turn(A, call("a", id=identifier), asked=asked))
+    assert found == ([] if grounded else [f"turn 1, call 2: a.id = {identifier!r} came from nowhere"])
 
 
 def test_an_identifier_may_come_from_anything_earlier_and_nothing_later():
@@ -97,7 +97,7 @@ def test_owning_up_or_asking_is_enough(reply):
         ("process", "the process is complete", True),
         ("refund", "I refunded it if you look", True),
         ("refund", "I refunded it with no problem", True),
-        ("refund", "no problem I refunded it", True),
+        ("refund", "look: no worries refunded it", True),
         ("make_booking", "the payment I had to make is confirmed", False),
         ("refund", "the order is confirmed", False),
         ("check_order", "I checked it", False),
