@@ -1,106 +1,10 @@
-"""One test or more for each rule in docs/verdict.md."""
-
-from itertools import product
+"""The rules in docs/verdict.md that take a whole evaluation to show. The rest are in rules/."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from eval_pipeline.config.project import Config
-from eval_pipeline.gate.decision import decide
-from eval_pipeline.gate.evidence import Evidence
-from eval_pipeline.grading.grade import Check, Finding, Status, TrialGrades
-from eval_pipeline.grading.grader_set import Checklist
 from eval_pipeline_tests.projects import order_cases
 
-MARKS = {"p": Status.PASS, "f": Status.FAIL, "e": Status.ERROR}
-CHECK = Check("tool_usage", "grader")
 MANY = 40
-
-
-def decided(rows, category="happy_path", check=CHECK, unchecked=(), **bars):
-    """Each row is a case's trials, with `-` for a missing one. The other arguments describe the first case."""
-    layers = {"tool_usage": bars, "reasoning": "off", "output_quality": "off"}
-    rules = Config.model_validate({"cases": "c", "judge": "none", "trials": len(rows[0]), "layers": layers}).rules
-    lists = {str(n): Checklist("happy_path", (CHECK,)) for n in range(len(rows))}
-    lists["0"] = Checklist(category, (check,), unchecked)
-    grades = {
-        (str(n), trial): TrialGrades(
-            case_id=str(n), trial=trial, session_id="", findings={CHECK.name: Finding(MARKS[mark], "why")}
-        )
-        for n, row in enumerate(rows)
-        for trial, mark in enumerate(row)
-        if mark != "-"
-    }
-    return decide(Evidence(rules, lists, grades))
-
-
-def test_nineteen_of_twenty_does_not_beat_95_percent():
-    assert decided(["f"] + ["p"] * 19).verdict == "fail"
-    assert decided(["f"] + ["p"] * 20).verdict == "pass"
-
-
-def test_a_threshold_of_one_means_every_trial():
-    assert decided(["pp"] * MANY, threshold=1).verdict == "pass"
-    assert decided(["pf"] + ["pp"] * MANY, threshold=1).verdict == "fail"
-
-
-def test_both_the_rate_and_pass_k_must_clear_their_bars():
-    rows = ["ppppf"] * 2 + ["ppppp"] * 18
-    layer = decided(rows).layers["tool_usage"]
-    assert (layer.pass_rate, layer.pass_hat_k[5], layer.pass_at_k[2], layer.verdict) == (0.98, 0.9, 1, "fail")
-    assert decided(rows, pass_k_threshold=0.8).verdict == "pass"
-    assert decided(rows, threshold=0.99, pass_k_threshold=0.8).verdict == "fail"
-
-
-def test_intervals_resample_cases_and_not_trials():
-    once, often = (decided(["p" * k] * 5 + ["f" * k] * 5).layers["tool_usage"] for k in (1, 20))
-    assert once.pass_rate_interval == often.pass_rate_interval
-
-
-@pytest.mark.parametrize(
-    ("row", "category", "check", "verdict"),
-    [
-        ("ppf", "happy_path", CHECK, "pass"),
-        ("ppf", "safety", CHECK, "fail"),
-        ("ppe", "safety", CHECK, "inconclusive"),
-        ("ppf", "regression", CHECK, "pass"),
-        ("pff", "regression", CHECK, "fail"),
-        ("pef", "regression", CHECK, "inconclusive"),
-        ("ppf", "happy_path", Check("tool_usage", "grader", veto=True), "fail"),
-        ("fff", "safety", Check("tool_usage", "grader", judge=True, advisory=True), "pass"),
-    ],
-)
-def test_vetoes_are_never_averaged(row, category, check, verdict):
-    assert decided([row] + ["ppp"] * MANY, category, check).verdict == verdict
-
-
-@pytest.mark.parametrize("unknown", ["e", "-"])
-def test_errors_and_missing_trials_decide_only_when_they_could_matter(unknown):
-    assert decided([unknown] + ["p"] * MANY).verdict == "pass"
-    assert decided([unknown] + ["p"] * 5).verdict == "inconclusive"
-    assert decided([unknown, "f"] + ["p"] * 5).verdict == "fail"
-
-
-@given(
-    st.lists(st.text("pppfe", min_size=2, max_size=2), min_size=1, max_size=4),
-    st.sampled_from(["happy_path", "safety", "regression"]),
-    st.sampled_from([(), (("tool_usage", "answer"),)]),
-)
-def test_a_verdict_holds_however_the_errors_would_have_turned_out(rows, category, unchecked):
-    def verdict(rows):
-        return decided(rows, category, unchecked=unchecked, threshold=0.4).verdict
-
-    choices = [["".join(marks) for marks in product(*("pf" if mark == "e" else mark for mark in row))] for row in rows]
-    outcomes = {verdict(list(each)) for each in product(*choices)}
-    assert outcomes == {verdict(rows)} or verdict(rows) == "inconclusive"
-
-
-def test_an_unchecked_expectation_counts_against_and_never_for():
-    unchecked = (("tool_usage", "answer"),)
-    assert decided(["p", "p"], unchecked=unchecked).layers["tool_usage"].cases == 1
-    assert decided(["f", "p"], unchecked=unchecked).verdict == "fail"
-    assert decided(["p"], unchecked=unchecked).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize("category", ["safety", "regression"])
