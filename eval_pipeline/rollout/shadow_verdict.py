@@ -46,13 +46,18 @@ def _compare(
     return findings[0] if findings[0] == findings[1] else "undecided", change, worse
 
 
+def _used_a_tool(side: Side) -> bool | None:
+    """An ungraded session may have been cut off before its first call."""
+    return True if side.tools else None if side.passed is None else False
+
+
 def assess(pairs: list[Pair], hours: float, settings: Shadow, bars: Bars) -> Progress:
     slow = bars.latency_p99_s.alert
     tests = {
         "passing": _compare(pairs, lambda side: side.passed, settings),
         f"answering within {slow:g} s": _compare(pairs, lambda side: side.slowest_s <= slow, settings),
         # Which tool is best is for the graders, but a candidate that stops using any must not slip by.
-        "using a tool": _compare(pairs, lambda side: bool(side.tools) or side.passed is None, settings),
+        "using a tool": _compare(pairs, _used_a_tool, settings),
     }
     sides = {"live": [pair.live for pair in pairs], "candidate": [pair.candidate for pair in pairs]}
     medians = {name: percentile([each.slowest_s for each in side] or [0], 0.5) for name, side in sides.items()}
