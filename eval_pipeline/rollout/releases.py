@@ -73,10 +73,10 @@ def release(attempt: Attempt) -> Progress:
 def _undoing(history: History) -> tuple[Entry, str | None, list[Entry]] | None:
     """The entry to undo, the version that was live before it, and the releases that stay."""
     undone = {entry.rollout for entry in history.entries if entry.event == "rolled back"}
-    # One that began and then broke may be live all the same.
-    undone |= {
-        entry.rollout for entry in history.entries if (entry.event, entry.stage) == ("failed", "production_release")
-    }
+    # One that began and then broke may be live all the same, even if a breach stopped its next try.
+    for rollout in history.rollouts.values():
+        if [each.event for each in rollout.entries if each.stage == "production_release"][-2:] == ["began", "failed"]:
+            undone.add(rollout.id)
     begun = [each for each in history.entries if (each.event, each.stage) == ("began", "production_release")]
     current = next((each for each in reversed(begun) if each.rollout not in undone), None)
     if current is None:
