@@ -89,7 +89,7 @@ def test_an_unchecked_expectation_counts_against_and_never_for():
     ("rows", "verdict"),
     [
         ("pp pp pf", "pass"),
-        ("pp pf ff", "fail"),  # The first must not lift the others' 1 of 4.
+        ("pp pf ff", "fail"),
         ("ee pp", "inconclusive"),
         ("pe pp", "inconclusive"),
         ("ff pp pp pp", "pass"),
@@ -99,6 +99,12 @@ def test_an_unchecked_expectation_counts_against_and_never_for():
 def test_a_layer_must_clear_its_bar_both_with_and_without_a_partly_checked_first_case(rows, verdict):
     bars = {"threshold": 0.5, "pass_k_threshold": 0.3} if len(rows) > 5 else {"threshold": 0.9}
     assert decided(rows.split(), unchecked=UNCHECKED, **bars).verdict == verdict
+
+
+def test_partly_checked_cases_that_pass_do_not_dilute_one_that_fails():
+    evidence = evidence_of(["f", "p", "p"], unchecked=UNCHECKED, threshold=0.5)
+    evidence.checklists["1"] = evidence.checklists["0"]
+    assert decide(evidence).verdict == "fail"
 
 
 def test_a_partly_checked_case_neither_rescues_a_layer_nor_hides_a_like_one():
@@ -170,6 +176,7 @@ def test_every_recorded_trial_counts_even_beyond_k():
     evidence = replace(evidence_of(["pp", "ppf"]), extra_trials={"1": 3})
     decision = decide(evidence)
     assert (decision.verdict, decision.trials) == ("fail", 5)
+    assert decision.problems[0].reasons == ["tool_usage/grader: f2"]
     assert decision.layers["tool_usage"].pass_hat_k[2] == pytest.approx((1 + 1 / 3) / 2)
 
 

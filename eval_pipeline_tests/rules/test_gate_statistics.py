@@ -77,6 +77,13 @@ def test_weights_undo_a_stratified_sample():
     assert (agreement.tpr, agreement.tnr, agreement.kappa) == pytest.approx((0.8, 0.6, 0.4))
 
 
+def test_each_label_keeps_its_own_weight_and_the_result_repeats():
+    labels = [(True, True, 4), (True, False, 1), (False, True, 2), (False, False, 3)]
+    agreement = measure_agreement(labels)
+    assert (agreement.tpr, agreement.tnr, agreement.kappa) == pytest.approx((0.8, 0.6, 0.4))
+    assert measure_agreement(labels) == agreement
+
+
 def test_an_empty_cell_keeps_some_doubt_at_the_weight_of_its_judge_label():
     agreement = agreement_of(10, 0, 0, 10, weight_of_judged_passes=3)
     missed = beta.ppf(0.975, 0.5, 10.5)

@@ -1,6 +1,7 @@
 """The A/B test, and the router that splits users for it."""
 
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -208,3 +209,9 @@ def test_everyone_is_on_live_if_the_store_cannot_be_read(site, router):
     site.backend.files = dict.fromkeys(site.backend.files, b"damaged")
     site.now += 30
     assert router.arm("user") == "live"
+
+
+def test_a_slow_store_holds_up_a_users_request_for_seconds_at_most(monkeypatch):
+    monkeypatch.setattr(routing, "backend_at", connect := Mock())
+    routing.Router("store")
+    connect.assert_called_once_with("store", connect_timeout=1, read_timeout=1, retries={"total_max_attempts": 2})

@@ -188,6 +188,12 @@ def test_a_failure_counts_if_it_was_a_veto_or_those_trials_would_fail_today(site
     assert counts_against(site.workspace, earlier, basis) is counts
 
 
+def test_lowering_the_number_of_trials_does_not_drop_those_that_failed(site):
+    behaviours = iter([answers_well, says_nothing] * 2)
+    earlier = site.configure(trials=2).gate(lambda turn: next(behaviours)(turn), finish=False)
+    assert counts_against(site.workspace, earlier, site.configure(trials=1).gate(finish=False))
+
+
 def test_a_failure_of_trials_that_were_not_of_one_version_does_not_count(site):
     (earlier := site.gate(breaches)).invalidate("the agent changed")
     assert not counts_against(site.workspace, earlier, site.gate())

@@ -188,6 +188,11 @@ def test_a_regression_soon_after_a_release_rolls_it_back(site, versions, hours, 
     assert live_versions(site) == [*versions[: 1 if rolls_back else 2]]
 
 
+def test_a_project_with_no_rollout_has_nothing_to_roll_back(site):
+    site.workspace.config = site.workspace.config.model_copy(update={"rollout": None})
+    assert not roll_back_for(site.workspace, incident(site.now))
+
+
 def test_it_rolls_back_by_itself_once_for_each_release(site):
     released(site.configure(rollout={"auto_rollback_hours": 1000}), "1", "2", "3")
     assert [roll_back_for(site.workspace, incident(site.now + 2 * HOUR)) for _ in range(2)] == [True, False]

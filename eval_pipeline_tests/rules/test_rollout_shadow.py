@@ -64,6 +64,7 @@ def assessed(groups, hours=4, **settings):
         ([(24, GOOD, GOOD), (16, UNKNOWN, BAD)], "waiting", "40 pairs, 16 ungraded"),
         ([(24, GOOD, GOOD), (16, GOOD, side(None, tools=[]))], "waiting", "40 pairs, 16 ungraded"),
         ([(24, GOOD, GOOD), (16, UNKNOWN, GOOD)], "passed", "40 pairs, 16 ungraded"),
+        ([(24, GOOD, GOOD), (16, UNKNOWN, UNKNOWN)], "waiting", "40 pairs, 16 ungraded"),
         ([(99, GOOD, GOOD), (1, UNKNOWN, UNKNOWN)], "passed", "100 pairs, 1 ungraded"),
         ([(20, GOOD, side(slowest_s=5.1))], "failed", "latency P50 is 5.1 s, against 1.0 s"),
         ([(19, GOOD, side(slowest_s=5.1))], "waiting", "too few to tell"),

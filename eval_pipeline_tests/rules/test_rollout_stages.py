@@ -18,7 +18,7 @@ def record(site, event, detail="why"):
 def test_a_start_records_what_cleared_it_and_leads_to_staging(site):
     evaluation = site.gate()
     entry = stages.start(site.workspace, "agent")
-    assert site.ledger.history().entries == [entry]
+    assert (site.ledger.history().entries, site.rollout.id) == ([entry], 1)
     assert (entry.candidate, entry.detail, site.rollout.stage) == (evaluation.plan.candidate, "", "staging_validation")
     assert entry.facts == {"agent": evaluation.plan.digests.agent, "evaluation": evaluation.name, "excused": []}
 

@@ -183,3 +183,8 @@ def test_agentcore_is_given_a_cases_assertions_and_never_a_refusal(site, remote)
     site.configure(cases=[*order_cases(1, assertions=["It is polite"]), refusal]).reach("staging_validation").step()
     assert remote.asked == [("order-0", ["get_order"], ["It is polite"])]
     assert remote.evaluators == ["Builtin.ToolSelectionAccuracy", "Builtin.GoalSuccessRate"]
+
+
+def test_a_trial_whose_calls_were_not_seen_is_an_error_for_agentcore(site, remote):
+    site.configure(forbidden_tools=[]).reach("staging_validation").agent = hides_its_calls
+    assert site.step().detail == "2 errors leave tool_selection undecided; 2 errors leave task_completion undecided"
