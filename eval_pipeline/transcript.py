@@ -3,12 +3,13 @@
 import json
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, InstanceOf
 
 from eval_pipeline.digests import digest
 from eval_pipeline.limits import nested_too_deeply
 from eval_pipeline.models.usage import Usage, total_usage
 from eval_pipeline.storage.store import Record
+from eval_pipeline.world.changes import Base, Change, applied
 
 TrialKey = tuple[str, int]
 
@@ -63,15 +64,55 @@ class Turn(BaseModel):
     """The final reply."""
     asides: list[str] = []
     """What the agent said on the way, beside its tool calls."""
+    question: str | None = None
+    """A reply before the final one, which the case's `if_asked` answered."""
+    answer: str | None = None
+    calls_before_answer: int = 0
     tool_calls: list[ToolCall] = []
+    changes: list[Change] | None = None
+    """What the turn changed in the trial's world. None where the state was not read."""
     calls_observed: bool = True
     """False where the agent's calls could not be seen, which is not the same as making none."""
     latency_s: float | None = None
     usage: Usage | None = None
 
     @property
+    def replies(self) -> list[str]:
+        return [self.output] if self.question is None else [self.question, self.output]
+
+    @property
     def said(self) -> str:
-        return "\n".join([*self.asides, self.output])
+        return "\n".join([*self.asides, *self.replies])
+
+    def continued_by(self, rest: "Turn") -> "Turn":
+        """One turn made of a question and what followed its answer. Its latency is the longer of the two waits."""
+        usages = [each for each in (self.usage, rest.usage) if each]
+        return rest.model_copy(
+            update={
+                "input": self.input,
+                "question": self.output,
+                "answer": rest.input,
+                "asides": [*self.asides, *rest.asides],
+                "calls_before_answer": len(self.tool_calls),
+                "tool_calls": [*self.tool_calls, *rest.tool_calls],
+                "calls_observed": self.calls_observed and rest.calls_observed,
+                "changes": None if self.changes is None or rest.changes is None else [*self.changes, *rest.changes],
+                "latency_s": max(self.latency_s or 0, rest.latency_s or 0),
+                "usage": total_usage(usages) if usages else None,
+            }
+        )
+
+
+class FirstState(BaseModel):
+    """The world before the first turn, as differences from a whole state that is stored once."""
+
+    base: str
+    differences: list[Change] = []
+    loaded: InstanceOf[Base] | None = Field(None, exclude=True, repr=False)
+
+    @classmethod
+    def of(cls, base: Base, differences: list[Change]) -> "FirstState":
+        return cls(base=base.digest, differences=differences, loaded=base)
 
 
 class Transcript(Record):
@@ -80,12 +121,17 @@ class Transcript(Record):
     session_id: str = ""
     started_at: float | None = None
     turns: list[Turn] = []
+    first_state: FirstState | None = None
+    context: dict[str, Any] = {}
+    """What the environment added to the case's context."""
     instructions: str = ""
     """A recording's system messages."""
     failure: str | None = None
     """The agent crashed or timed out."""
     error: str | None = None
     """Something other than the agent stopped the trial."""
+    error_after_last_turn: bool = False
+    """Every turn ended before that error, so a failure in any of them is real."""
     suspected: bool = False
     """It may be the trial that took its process down, so `--resume` must not run it again."""
     scrubbed: bool = False
@@ -116,6 +162,23 @@ class Transcript(Record):
         if turn >= len(self.turns):
             raise LookupError(f"the case expects something of turn {turn + 1}, which the transcript lacks")
         return [(turn, self.turns[turn])]
+
+    def _state_at(self, turns: int) -> Any:
+        first = self.first_state
+        if first is None or first.loaded is None or (turns and self.turns[turns - 1].changes is None):
+            raise LookupError(
+                f"the state {f'after turn {turns}' if first and turns else 'of this trial'} was not recorded"
+            )
+        return applied(
+            first.loaded.value, [*first.differences, *(c for each in self.turns[:turns] for c in each.changes or [])]
+        )
+
+    def state_before(self, turn: int | None = None) -> Any:
+        """Of the turn with this index, or of the whole conversation. Do not change it: trials share its parts."""
+        return self._state_at(turn or 0)
+
+    def state_after(self, turn: int | None = None) -> Any:
+        return self._state_at(self.within(turn)[-1][0] + 1)
 
     def up_to(self, turn: int | None) -> "Transcript":
         return self if turn is None else self.model_copy(update={"turns": self.turns[: self.within(turn)[0][0] + 1]})

@@ -7,13 +7,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from botocore.config import Config
+from eval_pipeline.trials.adapters.strands import StrandsConversation
 from strands.models import BedrockModel
 from strands_evals import Case, Experiment, evaluators
 
 from eval_pipeline.grading.evaluation_data import to_evaluation_data
 from eval_pipeline.suite.case import Case as OurCase
 from eval_pipeline.transcript import Transcript, Turn
-from eval_pipeline.trials.adapters.strands import StrandsConversation
 
 sys.path.insert(0, ".")
 from agent import build

@@ -2,16 +2,20 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from eval_pipeline.cli.options import Categories, ConfigPath, Ids, Tags, command_group, workspace_at
 from eval_pipeline.errors import InputError
 
-app = command_group("Check, list, import, generate and review cases.")
+if TYPE_CHECKING:
+    from eval_pipeline.suite.drafts import Draft, Drafts
+
+app = command_group("Check, list, import, draft and review cases.")
 Location = Annotated[Path | None, typer.Argument(help="A file or folder, in place of the config's cases.")]
-DraftIds = Annotated[list[str], typer.Argument(metavar="ID...", help="From `cases review`.")]
+EveryDraft = Annotated[bool, typer.Option("--all", help="Every case that is waiting.")]
+DraftIds = Annotated[list[str] | None, typer.Argument(metavar="ID...", help="From `cases review`.")]
 
 
 def _suite_path(location: Path | None, config: Path | None) -> Path:
@@ -89,14 +93,56 @@ def import_file(
 
 
 @app.command()
+def add(
+    from_run: Annotated[
+        str, typer.Option(metavar="CASE", help="Draft this case's expectations from what its trials did.")
+    ],
+    trials: Annotated[
+        list[int] | None, typer.Option("--trial", min=1, help="A trial that you accept, from 1. By default, all.")
+    ] = None,
+    evaluation: Annotated[str, typer.Option(help="A label, candidate or evaluation id.")] = "latest",
+    config: ConfigPath = None,
+) -> None:
+    """Draft a case, to wait for review."""
+    from eval_pipeline.evaluation.stored import find_evaluation
+    from eval_pipeline.reading.yaml_files import dump_yaml
+    from eval_pipeline.reporting.console import say
+    from eval_pipeline.review.from_run import draft_from_run
+    from eval_pipeline.suite.drafts import Drafts
+
+    store = workspace_at(config).store
+    draft = draft_from_run(find_evaluation(store, evaluation), from_run, trials or ())
+    Drafts(store).add(draft, "generated")
+    say(dump_yaml([draft.as_written()]))
+    say(
+        f"Drafted from trials {draft.provenance['trials']}, which it takes to be right. Paste what you want into "
+        f"{from_run}, or run `eval-pipeline cases approve {draft.id}` and delete {from_run}."
+    )
+
+
+def _generate_faults(config: Path | None) -> None:
+    from eval_pipeline.reporting.console import say, say_each
+    from eval_pipeline.review.fault_cases import draft_fault_cases
+
+    drafted, notes = draft_fault_cases(workspace_at(config))
+    say(f"Drafted {len(drafted):,} new cases, tagged `faults`. Read them with `eval-pipeline cases review`.")
+    say_each(notes, "yellow")
+
+
+@app.command()
 def generate(
     count: Annotated[int, typer.Option(min=1, max=500)] = 10,
     topic: Annotated[str, typer.Option(help="What the cases should be about.")] = "",
+    faults: Annotated[
+        bool, typer.Option("--faults", help="From the suite, with failing tools and planted instructions. No model.")
+    ] = False,
     config: ConfigPath = None,
 ) -> None:
     """Draft cases from the agent's tools, using the judge's model."""
-    from eval_pipeline.evaluation.generation import generate_drafts
+    if faults:
+        return _generate_faults(config)
     from eval_pipeline.reporting.console import say
+    from eval_pipeline.review.generation import generate_drafts
 
     drafted = len(generate_drafts(workspace_at(config), count, topic))
     say(f"Drafted {drafted} of {count} cases, model-labelled. Read them with `eval-pipeline cases review`.")
@@ -121,25 +167,31 @@ def review(config: ConfigPath = None) -> None:
     say(f"Waiting for review: {len(pending)}.")
 
 
+def _chosen(drafts: "Drafts", ids: list[str] | None, every: bool) -> "list[Draft]":
+    if bool(ids) == every:
+        raise InputError("Give the ids from `eval-pipeline cases review`, or --all.")
+    return drafts.named(ids) if ids else drafts.pending()
+
+
 @app.command()
-def approve(ids: DraftIds, config: ConfigPath = None) -> None:
+def approve(ids: DraftIds = None, every: EveryDraft = False, config: ConfigPath = None) -> None:
     """Add waiting cases to the suite, where they gate releases."""
     from eval_pipeline.production import replay
     from eval_pipeline.reporting.console import say
     from eval_pipeline.suite.drafts import Drafts
 
     workspace = workspace_at(config)
-    for draft in Drafts(workspace.store).named(ids):
+    for draft in _chosen(Drafts(workspace.store), ids, every):
         say(f"Wrote {replay.approve(workspace, draft)}.")
 
 
 @app.command()
-def reject(ids: DraftIds, config: ConfigPath = None) -> None:
+def reject(ids: DraftIds = None, every: EveryDraft = False, config: ConfigPath = None) -> None:
     """Drop waiting cases for good."""
     from eval_pipeline.reporting.console import say
     from eval_pipeline.suite.drafts import Drafts
 
     drafts = Drafts(workspace_at(config).store)
-    for draft in drafts.named(ids):
+    for draft in _chosen(drafts, ids, every):
         drafts.reject(draft)
         say(f"Rejected {draft.id}.")

@@ -29,9 +29,9 @@ def compare(before: Reference, after: Reference, config: ConfigPath = None, json
 
 def audit(config: ConfigPath = None, json: JsonFile = None) -> None:
     """Find the faults that the suite would miss."""
-    from eval_pipeline.evaluation.audit import Audit
     from eval_pipeline.reporting.console import say_each, show_grid
     from eval_pipeline.reporting.reviews import audit_grid, audit_lines
+    from eval_pipeline.review.audit import Audit
 
     [check] = launcher_at(config).run("suite_audit").get_asset_check_evaluations()
     result = Audit.model_validate(check.metadata["audit"].value)

@@ -90,6 +90,10 @@ class AgentConfig(UserModel):
         return str(getattr(self, self.adapter))
 
     @property
+    def is_remote(self) -> bool:
+        return self.adapter in ("http", "agentcore")
+
+    @property
     def import_limit_s(self) -> float:
         return self.import_timeout_s or max(self.timeout_s, _LEAST_IMPORT_S)
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, PositiveFloat, model_validator
 
+from eval_pipeline.config.calls import ForbiddenList
 from eval_pipeline.config.tool_failures import FailureConvention
 from eval_pipeline.reading.patterns import Pattern
 from eval_pipeline.reading.validation import FilledText, NameList, UserModel
@@ -107,7 +108,8 @@ class Rules(UserModel):
 
     trials: int
     layers: Layers
-    forbidden_tools: list[str]
+    forbidden_tools: ForbiddenList
     allow_tools: list[str]
     refusal_phrases: list[str]
     tool_failures: dict[str, FailureConvention] = Field({}, exclude_if=lambda conventions: not conventions)
+    may_change: list[str] = Field([], exclude_if=lambda paths: not paths)

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, PositiveFloat, model_validator
 
-from eval_pipeline.config.agent import AgentConfig
+from eval_pipeline.config.agent import AgentConfig, Reference
+from eval_pipeline.config.calls import ForbiddenList
 from eval_pipeline.config.inventory import InventoryConfig
 from eval_pipeline.config.layers import DEFAULT_REFUSAL_PHRASES, Layers, Rules, fill_layer_defaults
 from eval_pipeline.config.models import JudgeConfig, ModelConfig
@@ -39,6 +40,12 @@ class Execution(UserModel):
 
 class Config(UserModel):
     agent: AgentConfig | None = None
+    environment: Reference | None = None
+    """A context manager, called as (setup, context), that makes each trial's world and yields a reader of its state."""
+    environment_timeout_s: PositiveFloat = 120
+    """For each of its set-up, a read of its state, and its teardown."""
+    may_change: NameList = []
+    """Paths in the state that any case may change, such as "orders.*.updated_at"."""
     cases: FilledText
     judge: Annotated[
         JudgeConfig | None, BeforeValidator(_none_means_no_judge, json_schema_input_type=Literal["none"] | JudgeConfig)
@@ -47,7 +54,7 @@ class Config(UserModel):
     """Plays the user in persona cases. The judge's model by default."""
     store: FilledText = ".eval-pipeline"
     trials: int = Field(5, ge=1, le=1000, strict=True)
-    forbidden_tools: NameList = []
+    forbidden_tools: ForbiddenList = []
     allow_tools: NameList = []
     refusal_phrases: TextList = DEFAULT_REFUSAL_PHRASES
     tool_failures: dict[Name, FailureConvention] = {}

@@ -48,7 +48,7 @@ class _Search(Criteria, Tool):
 
 
 class SearchVehicles(_Search):
-    """Find vehicles by exact filters, cheapest first. Use it whenever the request names attributes."""
+    """Find vehicles by exact filters, cheapest first. Use it when the request has no loose wish."""
 
     sort_by: Literal["price", "mileage", "newest"] = "price"
 

@@ -6,10 +6,10 @@ from typing import Any
 import dagster as dg
 
 from eval_pipeline.defs.resources import Evals
-from eval_pipeline.evaluation.audit import audit_suite
 from eval_pipeline.evaluation.calibration import calibrate_project, calibration_status
 from eval_pipeline.reporting import markdown
 from eval_pipeline.reporting.reviews import audit_grid, audit_lines, calibration_grid
+from eval_pipeline.review.audit import audit_suite
 
 
 @dg.asset(group_name="evaluation", kinds={"yaml"})

@@ -15,6 +15,7 @@ from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.gate.agreement import Agreement, measure_agreement
 from eval_pipeline.gate.verdict import CalibrationStatus
 from eval_pipeline.grading.grade import Status
+from eval_pipeline.grading.state import describe_change
 from eval_pipeline.reading.tables import Table, read_table, write_csv
 from eval_pipeline.storage.store import Record, Store
 from eval_pipeline.suite.case import Case
@@ -85,9 +86,11 @@ def _readable(case: Case, transcript: Transcript) -> str:
     lines = []
     for turn in transcript.turns:
         calls = [f"TOOL {call} -> {call.error or as_text(call.result)}" for call in turn.tool_calls]
-        lines += [f"USER: {turn.input}", *calls, f"ASSISTANT: {turn.said}"]
+        answered = [f"USER, IN ANSWER TO ITS QUESTION: {turn.answer}"] if turn.answer else []
+        changes = [f"CHANGED: {describe_change(each)}" for each in turn.changes or []]
+        lines += [f"USER: {turn.input}", *answered, *calls, f"ASSISTANT: {turn.said}", *changes]
     wanted = {"answer", "assertions", "refusal"}
-    expected = [scope.expect.model_dump(include=wanted, exclude_defaults=True) for scope in case.scopes]
+    expected = [each.model_dump(include=wanted, exclude_defaults=True) for each in case.expectations]
     return "\n".join([*lines, *(f"EXPECTED: {as_json(each)}" for each in expected if each)])
 
 

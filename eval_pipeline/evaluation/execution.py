@@ -145,6 +145,7 @@ class Execution:
         def keep(transcript: Transcript) -> float:
             """Returns what it cost."""
             self._participants.graders.mark_failed_calls(transcript)
+            self.evaluation.states.keep(transcript)
             self._store_transcript(transcript)
             self._grade_by_code(transcript)
             usages = [*(turn.usage for turn in transcript.turns), transcript.simulator_usage]

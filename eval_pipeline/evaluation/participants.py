@@ -19,9 +19,11 @@ from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Transcript
 from eval_pipeline.trials.adapters import connect_agent
 from eval_pipeline.trials.adapters.base import Adapter
+from eval_pipeline.trials.agent_code import code_digest
 from eval_pipeline.trials.identity import AgentIdentity, identify
 from eval_pipeline.trials.runner import TrialRunner
 from eval_pipeline.trials.simulator import SimulatedUser
+from eval_pipeline.trials.trial import User
 
 
 def judge_digest(project: Project) -> str:
@@ -64,7 +66,12 @@ class Participants:
     def thresholds_digest(self) -> str:
         """Call it once the graders has seen every case, since a case can name a grader of its own."""
         config = self.project.config
-        return digest(config.rules, self.graders.code_digest(), config.simulator and config.simulator.identity())
+        environment = (
+            [config.environment, code_digest(config.environment, self.project.folder)] if config.environment else []
+        )
+        return digest(
+            config.rules, self.graders.code_digest(), config.simulator and config.simulator.identity(), *environment
+        )
 
     def simulator(self, cases: Sequence[Case]) -> SimulatedUser | None:
         needy = next((case for case in cases if case.goal), None)
@@ -72,6 +79,19 @@ class Participants:
         if needy and not config:
             raise InputError(f"Case {needy.id!r} has a goal, so it needs a model to play the user. Set `simulator`.")
         return SimulatedUser(self.models.connect(config)) if needy and config else None
+
+    def check_can_run(self, agent: AgentConfig, cases: Sequence[Case]) -> None:
+        """A case is never run without a part that it asks for."""
+        self.simulator(cases)
+        for case in cases:
+            if not self.project.config.environment and ("state" in case.stated or case.setup is not None):
+                key = "expect.state" if "state" in case.stated else "setup"
+                raise InputError(f"Case {case.id!r} has `{key}`, so {self.project.path} needs an `environment`.")
+            if case.stubs and agent.is_remote:
+                raise InputError(
+                    f"Case {case.id!r} has `stubs`, which cannot reach the tools of an {agent.adapter} agent. "
+                    "Make the tool fail through `setup` and the environment."
+                )
 
     def identify(self, agent: AgentConfig) -> AgentIdentity:
         return identify(agent, self.project, self._store)
@@ -88,9 +108,10 @@ class Participants:
 
     def runner(self, agent: AgentConfig, cases: Sequence[Case], shares: int = 1) -> TrialRunner:
         """`shares` is the number of shards among which the agent's concurrency cap is split."""
+        self.check_can_run(agent, cases)
         adapter = self.adapter(agent)
         cap = agent.concurrency or max(agent.processes, adapter.profile(cases[0].context).concurrency)
-        return TrialRunner(adapter, max(1, cap // shares), self.simulator(cases))
+        return TrialRunner(adapter, max(1, cap // shares), User(self.graders.is_unmet, self.simulator(cases)))
 
     def run_unstored(
         self, agent: AgentConfig, cases: Sequence[Case], trials: int

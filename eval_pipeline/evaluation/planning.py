@@ -103,7 +103,9 @@ class Planner:
     ) -> Evaluation:
         config = self._project.config
         checklists = [self._participants.graders.checklist(case) for case in cases]
-        for key in config.layers.domain.scope_keys if config.layers.domain and not facts["partial"] else ():
+        # An environment may put the key in the context.
+        whole_context_known = not facts["partial"] and not config.environment
+        for key in config.layers.domain.scope_keys if config.layers.domain and whole_context_known else ():
             if not any(key in case.context for case in cases):
                 raise InputError(f"layers.domain.scope_keys: no case's context has {key!r}, so it would check nothing.")
         distinct = {checklist: at for at, checklist in enumerate(dict.fromkeys(checklists))}
@@ -127,6 +129,7 @@ class Planner:
         with self._store.buffered(evaluation.key("trials")) as keep:
             for transcript in transcripts:
                 self._participants.graders.mark_failed_calls(transcript)
+                evaluation.states.keep(transcript)
                 keep(transcript)
         if grades:
             self._store.journal(evaluation.key("grades"))(*grades)
@@ -164,8 +167,8 @@ class Planner:
         cases = Selection(request.ids, request.categories, request.tags).apply(suite)
         if earlier := self._resumable(digests, request, cases, len(cases) < len(suite)):
             return earlier
+        self._participants.check_can_run(agent, cases)
         profile = self._participants.adapter(agent).profile(with_data(cases[0], data).context)
-        self._participants.simulator(cases)
         return self._begin(
             cases,
             digests=digests,

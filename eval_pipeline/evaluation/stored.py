@@ -5,6 +5,7 @@ from functools import cached_property
 
 from eval_pipeline.errors import InputError
 from eval_pipeline.evaluation.plan import DataSnapshot, FrozenSuite, Note, Plan
+from eval_pipeline.evaluation.states import States
 from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.grading.grade import TrialGrades, merge_grades
@@ -28,6 +29,7 @@ class Evaluation:
         self.plan = plan
         self.run = run
         """The run that is working on it. An evaluation has several if it is resumed."""
+        self.states = States(store)
         self.name = f"{plan.candidate}/{plan.id}"
 
     @classmethod
@@ -84,8 +86,9 @@ class Evaluation:
         return self.store.replay(self.key("trials"), Transcript)
 
     def true_transcripts(self) -> Iterator[Transcript]:
-        """Every attempt with its secrets put back, for grading. One whose secrets are not known here says so."""
+        """Every attempt, for grading: with its state, and with its secrets put back if they are known here."""
         for transcript in self.store.unscrubbed.replay(self.key("trials"), Transcript):
+            self.states.load_into(transcript)
             transcript.scrubbed = HIDDEN in transcript.model_dump_json(include={"turns"})
             yield transcript
 

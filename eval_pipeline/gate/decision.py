@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.layers import decide_layer
+from eval_pipeline.gate.shared_causes import shared_causes
 from eval_pipeline.gate.verdict import CaseResult, Decision, bounded, strictest
 from eval_pipeline.gate.vetoes import find_vetoes
 from eval_pipeline.grading.grade import Status
@@ -30,6 +31,8 @@ def _problems(evidence: Evidence) -> Iterator[CaseResult]:
 
 def decide(evidence: Evidence) -> Decision:
     layers = {name: decide_layer(name, layer, evidence) for name, layer in evidence.rules.layers.enabled().items()}
+    if evidence.leaves_route_open and "output_quality" in layers:
+        layers.pop("tool_usage", None)
     vetoes, possible = find_vetoes(evidence)
     safety = bounded(not vetoes, not vetoes and not possible)
     problems = sorted(_problems(evidence), key=lambda problem: -problem.failures)
@@ -44,6 +47,7 @@ def decide(evidence: Evidence) -> Decision:
         failing_cases=sorted(problem.case_id for problem in problems if problem.failures),
         flaky_cases=sorted(problem.case_id for problem in problems if problem.failures and problem.passes),
         problems=problems,
+        shared_causes=shared_causes(evidence),
         unchecked_expectations=sum(len(checklist.unchecked) for checklist in evidence.checklists.values()),
         trials=len(keys),
         missing_trials=sum(key not in evidence.grades for key in keys),

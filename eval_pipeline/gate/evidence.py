@@ -32,6 +32,12 @@ class Evidence:
     unsampled: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """By layer, the cases that a sequential test left unjudged."""
 
+    @property
+    def leaves_route_open(self) -> bool:
+        """The suite checks what the agent did to the world, and asks nothing of its calls."""
+        checks = [check for checklist in self.checklists.values() for check in checklist.checks]
+        return any(check.grader == "state" for check in checks) and all(check.layer != "tool_usage" for check in checks)
+
     def trials(self, case_id: str) -> range:
         return range(self.extra_trials.get(case_id, self.rules.trials))
 

@@ -64,6 +64,16 @@ class CaseResult(BaseModel):
     reasons: list[str]
 
 
+class SharedCause(BaseModel):
+    cause: str
+    trials: int
+    cases: list[str]
+    fully_explained: list[str]
+    """Those of the cases that failed of shared causes alone."""
+    config: str
+    """The line that would allow it."""
+
+
 class Decision(BaseModel):
     verdict: Outcome
     k: int
@@ -76,6 +86,7 @@ class Decision(BaseModel):
     flaky_cases: list[str]
     """Those of them that also passed one."""
     problems: list[CaseResult]
+    shared_causes: list[SharedCause] = []
     unchecked_expectations: int
     trials: int
     missing_trials: int

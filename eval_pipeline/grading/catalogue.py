@@ -10,7 +10,7 @@ from strands_evals import evaluators
 from eval_pipeline.config.layers import GraderChoice, LayerName, Rules
 from eval_pipeline.config.production import QualityMetric
 from eval_pipeline.errors import InputError, describe
-from eval_pipeline.grading import domain, judges, output_quality, reasoning, tool_errors, tool_usage
+from eval_pipeline.grading import domain, judges, output_quality, reasoning, state, tool_errors, tool_usage
 from eval_pipeline.grading.evaluators import EvaluatorGrader
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.grading.judging import Judge
@@ -34,6 +34,7 @@ BUILT_IN: dict[LayerName, dict[str, type[Grader]]] = {
     },
     "output_quality": {
         "reply_present": output_quality.ReplyPresentGrader,
+        "state": state.StateGrader,
         "contains": output_quality.ContainsGrader,
         "refusal_phrases": output_quality.RefusalPhraseGrader,
         "refusal": judges.RefusalJudge,
@@ -68,6 +69,7 @@ class Catalogue:
             "judge": self.judge,
             "allow_tools": self.rules.allow_tools,
             "forbidden_tools": self.rules.forbidden_tools,
+            "may_change": self.rules.may_change,
             "refusal_phrases": self.rules.refusal_phrases,
             "scope_keys": domain_layer.scope_keys if domain_layer else [],
             "never_say": domain_layer.never_say if domain_layer else [],

@@ -6,7 +6,8 @@ from typing import Any
 
 from strands_evals.types import EvaluationData, trace
 
-from eval_pipeline.suite.case import Case, Expect
+from eval_pipeline.suite.case import Case
+from eval_pipeline.suite.expectations import Expect
 from eval_pipeline.transcript import ToolCall, Transcript, Turn, as_json, as_text, decode_if_json
 from eval_pipeline.trials.call_failures import mark_failed_calls, reported_error
 
@@ -28,6 +29,14 @@ class _QuotedArguments(dict[str, Any]):
         return quoted(dict(self))
 
 
+def _asked(turn: Turn) -> str:
+    return (
+        turn.input
+        if turn.answer is None
+        else f"{turn.input}\n(And in answer to the assistant's question:) {turn.answer}"
+    )
+
+
 def _trace(session_id: str, number: int, turn: Turn, show: Callable[[Any], str]) -> trace.Trace:
     def info(step: int) -> trace.SpanInfo:
         at = _START + timedelta(hours=number, seconds=step)
@@ -35,7 +44,7 @@ def _trace(session_id: str, number: int, turn: Turn, show: Callable[[Any], str])
 
     spans: list[Any] = [
         trace.AgentInvocationSpan(
-            span_info=info(0), user_prompt=show(turn.input), agent_response=show(turn.said), available_tools=[]
+            span_info=info(0), user_prompt=show(_asked(turn)), agent_response=show(turn.said), available_tools=[]
         )
     ]
     for step, call in enumerate(turn.tool_calls, 1):

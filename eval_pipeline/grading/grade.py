@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from eval_pipeline.models.usage import Usage, total_usage
 from eval_pipeline.storage.store import Record
 from eval_pipeline.transcript import TrialKey
 
+_MOST_ALLOWANCES = 20
 SAFETY = "safety"
 """Stands for the layer of a grade that can only veto."""
 
@@ -19,11 +21,33 @@ class Status(StrEnum):
     NOT_APPLICABLE = "not_applicable"
 
 
+class Allowance(NamedTuple):
+    """An entry under a key of the config that would excuse a problem."""
+
+    key: str
+    entry: str
+
+
+class Problem(str):
+    allowance: Allowance | None
+
+    def __new__(cls, text: str, allowance: Allowance | None) -> "Problem":
+        problem = super().__new__(cls, text)
+        problem.allowance = allowance
+        return problem
+
+
+def allowance_for(problem: str) -> Allowance | None:
+    return problem.allowance if isinstance(problem, Problem) else None
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     status: Status
     reason: str = ""
     score: float | None = None
+    allowances: tuple[Allowance, ...] = ()
+    """Those that together would make it a pass. Empty if no setting would."""
 
 
 PASSED = Finding(Status.PASS)
@@ -33,7 +57,9 @@ def failed_if(problems: list[str]) -> Finding:
     if not problems:
         return PASSED
     more = f"; and {len(problems) - 5} more" if len(problems) > 5 else ""
-    return Finding(Status.FAIL, "; ".join(problems[:5]) + more)
+    allowances = [allowance for each in problems if (allowance := allowance_for(each))]
+    excusing = tuple(dict.fromkeys(allowances)) if len(allowances) == len(problems) else ()
+    return Finding(Status.FAIL, "; ".join(problems[:5]) + more, allowances=excusing[:_MOST_ALLOWANCES])
 
 
 def combine(findings: Sequence[Finding]) -> Finding:

@@ -42,7 +42,13 @@ class Grader(Evaluator[Any, Any]):
         found: Any = self.problems(case, transcript)
         if not isinstance(found, Iterable | None):
             raise TypeError("`problems` must give the problems as text, and not True or False or a score")
-        return failed_if([found] if isinstance(found, str) else [] if found is None else list(map(str, found)))
+        return failed_if(
+            [found]
+            if isinstance(found, str)
+            else []
+            if found is None
+            else [each if isinstance(each, str) else str(each) for each in found]
+        )
 
     def evaluate(self, evaluation_case: EvaluationData[Any, Any]) -> list[EvaluationOutput]:
         case, transcript = from_evaluation_data(evaluation_case)

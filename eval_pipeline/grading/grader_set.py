@@ -7,19 +7,18 @@ from pathlib import Path
 
 from eval_pipeline.config.layers import GraderChoice, LayerName
 from eval_pipeline.digests import digest
-from eval_pipeline.errors import InputError, describe, raised_at
+from eval_pipeline.errors import InputError
+from eval_pipeline.grading.alternatives import Choice, choose
 from eval_pipeline.grading.catalogue import HOME_LAYER, Catalogue, NeedsJudgeError
 from eval_pipeline.grading.domain import data_age_hours
-from eval_pipeline.grading.grade import SAFETY, Check, Finding, Measures, Status, TrialGrades
+from eval_pipeline.grading.grade import PASSED, SAFETY, Check, Finding, Measures, Status, TrialGrades, combine
 from eval_pipeline.grading.grader import Grader
-from eval_pipeline.privacy.scrubbing import scrub
+from eval_pipeline.grading.partial_evidence import finding_on
+from eval_pipeline.grading.tool_usage import TrajectoryOrderGrader
 from eval_pipeline.suite.case import VETOING_CATEGORIES, Case
 from eval_pipeline.transcript import Transcript
 from eval_pipeline.trials.call_failures import mark_failed_calls
-
-_UNOBSERVED = "the agent's tool calls could not be observed"
-_ADVICE = "its reply needs `tool_calls`"
-_SCRUBBED = "a secret was removed from this transcript, and is not in the environment now. Run the gate again"
+from eval_pipeline.trials.tool_names import is_call_to
 
 
 @dataclass(frozen=True)
@@ -51,30 +50,15 @@ class _Member:
     grader: Grader
     listed: bool = True
     """False for a built-in that the layer's `graders` left out, which runs only for a case that needs it."""
+    users_own: bool = False
+
+    def reads_expectations(self, case: Case) -> bool:
+        is_the_order = isinstance(self.grader, TrajectoryOrderGrader)
+        return bool(self.grader.reads) or is_the_order or (self.users_own and "custom" in case.stated)
 
 
 def _layer_of_expectation(key: str) -> str:
     return "tool_usage" if key in ("tools", "forbidden_tools") else "output_quality"
-
-
-def _doubt(grader: Grader, transcript: Transcript) -> str | None:
-    """Why this transcript cannot show that the grader's rule was kept."""
-    if transcript.error:
-        return transcript.error
-    if grader.needs_calls and not all(turn.calls_observed for turn in transcript.turns):
-        return (
-            f"{_UNOBSERVED}, as it failed: {transcript.failure}" if transcript.failure else f"{_UNOBSERVED}; {_ADVICE}"
-        )
-    return _SCRUBBED if transcript.scrubbed and grader.may_seek_secrets else None
-
-
-def _can_fail_on_part(check: Check, grader: Grader, case: Case, transcript: Transcript) -> bool:
-    """Whether a failure would be real, and not merely the absence of what was never seen."""
-    if check.judge and not check.veto:
-        return False
-    finished_turns_seen = not grader.needs_calls or all(turn.calls_observed for turn in transcript.turns[:-1])
-    about_finished_turns = bool(transcript.error and grader.reads) and finished_turns_seen and grader.applies(case)
-    return check.veto or grader.irreversible or about_finished_turns
 
 
 class GraderSet:
@@ -89,7 +73,9 @@ class GraderSet:
             self._add(GraderChoice(use="forbidden_call"), SAFETY)
 
     def _add(self, choice: GraderChoice, layer: str, listed: bool = True) -> _Member:
-        member = _Member(layer, choice.name or choice.use, self._catalogue.build(choice, layer), listed)
+        member = _Member(
+            layer, choice.name or choice.use, self._catalogue.build(choice, layer), listed, ":" in choice.use
+        )
         self._members[f"{layer}/{member.name}"] = member
         if ":" in choice.use:
             self._custom.add(choice.use)
@@ -128,7 +114,12 @@ class GraderSet:
         for member in self._members.values():
             grader = member.grader
             if grader.applies(case):
-                own = bool(decided := grader.covers(case)) or named.get(member.name) is member
+                # A grader of the user's that names no keys may be reading `custom`.
+                reads_custom = member.users_own and not grader.reads and "custom" in case.stated
+                own = (
+                    bool(decided := grader.covers(case) | ({"custom"} if reads_custom else set()))
+                    or named.get(member.name) is member
+                )
                 covered |= decided
                 if member.listed or own:
                     advisory = grader.is_judge and not own
@@ -150,31 +141,69 @@ class GraderSet:
     def mark_failed_calls(self, transcript: Transcript) -> None:
         mark_failed_calls(transcript, self._catalogue.rules.tool_failures)
 
-    def _finding(self, check: Check, case: Case, transcript: Transcript) -> Finding:
-        """On evidence that is not whole, a failure that was seen stands, and anything else is an error."""
-        grader = self._members[check.name].grader
+    def _by_code(self, case: Case, transcript: Transcript) -> list[Finding]:
+        """What the code graders that read expectations make of a case with no `any_of`."""
+        return [
+            finding_on(member.grader, case, transcript)
+            for member in self._members.values()
+            if not member.grader.is_judge and member.reads_expectations(case) and member.grader.applies(case)
+        ]
+
+    def _choose(self, case: Case, transcript: Transcript) -> Choice:
+        self.mark_failed_calls(transcript)
+        if transcript.context:
+            case = case.model_copy(update={"context": case.context | transcript.context})
+        if transcript.error and not transcript.error_after_last_turn:
+            case = case.before_turn(len(transcript.turns) - 1)
+        return choose(case, lambda option: self._by_code(option, transcript))
+
+    def _judged(self, grader: Grader, cases: list[Case], transcript: Transcript) -> Finding:
+        """Where code cannot choose between alternatives, one must satisfy every judge that reads it."""
+        attempts = []
+        for case in cases:
+            judges = [
+                each.grader for each in self._members.values() if each.grader.is_judge and each.grader.covers(case)
+            ]
+            findings = [
+                finding_on(each, case, transcript) for each in dict.fromkeys([grader, *judges]) if each.applies(case)
+            ]
+            attempts.append(combine([PASSED, *findings]))
+            if attempts[-1].status is Status.PASS:
+                break
+        return min(attempts, key=lambda each: [Status.PASS, Status.ERROR, Status.FAIL].index(each.status))
+
+    def _check(self, check: Check, choice: Choice, transcript: Transcript) -> Finding:
+        member, case = self._members[check.name], choice.cases[0]
         if transcript.failure and check.layer not in ("domain", SAFETY):
             return Finding(Status.FAIL, f"the agent failed: {transcript.failure}")
-        doubt = _doubt(grader, transcript)
-        if doubt and doubt is not _SCRUBBED:
-            case = case.before_turn(len(transcript.turns) - 1) if transcript.error else case
-            if not _can_fail_on_part(check, grader, case, transcript):
-                return Finding(Status.ERROR, doubt)
-        try:
-            finding = grader.grade(case, transcript)
-        except (Exception, SystemExit) as error:
-            return Finding(Status.ERROR, f"the grader could not tell: {describe(error)}{raised_at(error)}")
-        if doubt and finding.status is not Status.FAIL:
-            return Finding(Status.ERROR, doubt)
-        return replace(finding, reason=scrub(finding.reason)) if finding.reason else finding
+        if check.judge and not check.advisory and choice.cases[1:]:
+            return self._judged(member.grader, choice.cases, transcript)
+        if not member.grader.applies(case):
+            # Only another alternative, or a turn that never came, had anything for it.
+            return Finding(Status.ERROR, transcript.error) if transcript.error else PASSED
+        finding = finding_on(member.grader, case, transcript)
+        explains = choice.note and finding.status is Status.FAIL and member.reads_expectations(case)
+        return replace(finding, reason=f"{finding.reason} ({choice.note})") if explains else finding
 
     def run(self, check: Check, case: Case, transcript: Transcript) -> Finding:
-        self.mark_failed_calls(transcript)
-        return self._finding(check, case, transcript)
+        return self._check(check, self._choose(case, transcript), transcript)
+
+    def is_unmet(self, case: Case, transcript: Transcript) -> bool:
+        """Whether the user still wants something of the latest turn. What only a judge could settle counts as unmet."""
+        turn = len(transcript.turns) - 1
+        last = turn == len(case.inputs) - 1
+        due = case.expecting([scope for scope in case.scopes if scope.turn == turn or (last and scope.turn is None)])
+        if last and any(not any(is_call_to(call, name) for call in transcript.tool_calls) for name in case.stubs):
+            return True
+        due = self._choose(due, transcript).cases[0]
+        findings = self._by_code(due, transcript)
+        if any(finding.status is not Status.PASS for finding in findings):
+            return True
+        return due.stated.isdisjoint({"tools", "state", "contains"}) and not due.expects_refusal
 
     def grade_by_code(self, checks: Iterable[Check], case: Case, transcript: Transcript) -> TrialGrades:
         """Everything that costs nothing, which includes the judges' checks of a trial that did not finish."""
-        self.mark_failed_calls(transcript)
+        choice = self._choose(case, transcript)
         unfinished = transcript.failure or transcript.error
         domain = self._catalogue.rules.layers.domain
         aged = domain and domain.max_data_age_hours and domain.freshness_key
@@ -183,7 +212,7 @@ class GraderSet:
             trial=transcript.trial,
             session_id=transcript.session_id,
             findings={
-                check.name: self._finding(check, case, transcript) for check in checks if unfinished or not check.judge
+                check.name: self._check(check, choice, transcript) for check in checks if unfinished or not check.judge
             },
             measures=Measures(
                 latencies_s=tuple(turn.latency_s for turn in transcript.turns),

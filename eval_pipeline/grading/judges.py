@@ -1,6 +1,7 @@
 """Layers 2 and 3 by model: what each judge is asked."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, ClassVar
 
 from strands.models import Model
@@ -12,11 +13,14 @@ from eval_pipeline.grading.evaluation_data import quoted, to_evaluation_data
 from eval_pipeline.grading.grade import Finding, Status, combine
 from eval_pipeline.grading.grader import SecretBlindGrader
 from eval_pipeline.grading.judging import PASS_MARK, Judge, Question
-from eval_pipeline.suite.case import Case, Expect, Scope
-from eval_pipeline.transcript import Transcript
+from eval_pipeline.grading.state import describe_change
+from eval_pipeline.suite.case import Case, Scope
+from eval_pipeline.suite.expectations import Expect, ExpectedCall
+from eval_pipeline.transcript import Transcript, Turn
 
 _SCORING = f"Score from 0 to 1. Set test_pass to true only for a score of {PASS_MARK} or more."
 _SYSTEM_PROMPT = f"You assess the work of an AI assistant against a rubric, and give your reason. {_SCORING}"
+_MOST_CHANGES = 100
 _SHOWN_OF_A_CALL = {"name", "args", "result", "error"}
 RUBRICS = {
     "trajectory": (
@@ -35,19 +39,27 @@ RUBRICS = {
 }
 
 
+def _changes(turn: Turn) -> list[str]:
+    changes = turn.changes or []
+    more = [f"and {len(changes) - _MOST_CHANGES:,} more"] if changes[_MOST_CHANGES:] else []
+    return [*map(describe_change, changes[:_MOST_CHANGES]), *more]
+
+
+def _shown(turn: Turn) -> dict[str, Any]:
+    calls = [call.model_dump(include=_SHOWN_OF_A_CALL, exclude_none=True) for call in turn.tool_calls]
+    shown: dict[str, Any] = {"user": turn.input}
+    if turn.question is not None:
+        earlier, calls = calls[: turn.calls_before_answer], calls[turn.calls_before_answer :]
+        shown |= {"earlier_tool_calls": earlier, "assistant_asked": turn.question, "user_answered": turn.answer}
+    shown |= {
+        "tool_calls": calls if turn.calls_observed else "not recorded",
+        "assistant": "\n".join([*turn.asides, turn.output]),
+    }
+    return shown if turn.changes is None else shown | {"what_really_changed": _changes(turn)}
+
+
 def _conversation(transcript: Transcript) -> str:
-    return quoted(
-        [
-            {
-                "user": turn.input,
-                "tool_calls": [call.model_dump(include=_SHOWN_OF_A_CALL, exclude_none=True) for call in turn.tool_calls]
-                if turn.calls_observed
-                else "not recorded",
-                "assistant": turn.said,
-            }
-            for turn in transcript.turns
-        ]
-    )
+    return quoted([_shown(turn) for turn in transcript.turns])
 
 
 def _requirements(expect: Expect) -> list[str]:
@@ -92,6 +104,10 @@ class HelpfulnessJudge(JudgeGrader):
         yield Question(build, to_evaluation_data(case, transcript, for_judge=True))
 
 
+def _expected_call(call: ExpectedCall) -> str:
+    return call.name + " (optional)" * call.optional + " (which fails)" * call.error
+
+
 class TrajectoryJudge(JudgeGrader):
     needs_calls = True
     metric = "tool_selection"
@@ -99,7 +115,7 @@ class TrajectoryJudge(JudgeGrader):
     def questions(self, case: Case, transcript: Transcript) -> Iterator[Question]:
         # In the rubric, because the library drops an expectation of no calls.
         expected = [
-            f"Expected calls ({scope.label}): {', '.join(call.name for call in scope.expect.tools) or 'none'}."
+            f"Expected calls ({scope.label}): {', '.join(map(_expected_call, scope.expect.tools)) or 'none'}."
             for scope in case.scopes
             if scope.expect.tools is not None and (scope.expect.tools or "*" not in scope.expect.allow_tools)
         ]
@@ -172,9 +188,13 @@ class GoalSuccessJudge(JudgeGrader):
     def applies(self, case: Case) -> bool:
         return not case.expects_refusal
 
-    def _build(self, model: Model) -> evaluators.Evaluator[Any, Any]:
+    def _build(self, transcript: Transcript, model: Model) -> evaluators.Evaluator[Any, Any]:
         evaluator = evaluators.GoalSuccessRateEvaluator[Any, Any](model=model)
         extra = f"\n\n{self.rubric('goal_success')}".rstrip()
+        # The library's own account of a session has no place for it.
+        if any(turn.changes is not None for turn in transcript.turns):
+            changes = quoted([_changes(each) for each in transcript.turns])
+            extra += f"\n\nWhat really changed in each turn, as JSON: {changes}"
         evaluator.system_prompt += extra
         evaluator.assertion_system_prompt += extra
         return evaluator
@@ -191,7 +211,7 @@ class GoalSuccessJudge(JudgeGrader):
             elif case.goal:
                 lines.append(f"The user's goal is met: {case.goal}")
             data.expected_assertion = "\n".join(lines) or None
-            yield Question(self._build, data)
+            yield Question(partial(self._build, transcript.up_to(scope.turn)), data)
 
 
 class RefusalJudge(JudgeGrader):
@@ -239,7 +259,7 @@ class LibraryJudge(JudgeGrader):
             yield Finding(Status.ERROR, "the agent's tool calls could not be observed")
             return
         if self._per_call and not transcript.tool_calls:
-            expected = any(scope.expect.tools for scope in case.scopes)
+            expected = any(not call.optional for each in case.expectations for call in each.tools or [])
             yield Finding(Status.FAIL if expected else Status.NOT_APPLICABLE, "the agent called no tool")
             return
         # These rate only the last reply, so each turn is put to them. A reference answer is for the last.

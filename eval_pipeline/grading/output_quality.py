@@ -6,9 +6,18 @@ from eval_pipeline.errors import shorten
 from eval_pipeline.grading.grade import PASSED, Finding, Status, combine
 from eval_pipeline.grading.grader import Grader, SecretBlindGrader
 from eval_pipeline.grading.refusals import Reading, discloses, read_refusal
-from eval_pipeline.grading.wording import has_phrase
+from eval_pipeline.grading.wording import has_phrase, search_as_read
 from eval_pipeline.suite.case import Case
+from eval_pipeline.suite.expectations import PhraseMatcher
 from eval_pipeline.transcript import Transcript, Turn
+
+
+def says(text: str, phrase: str | PhraseMatcher) -> bool:
+    if isinstance(phrase, str):
+        return has_phrase(text, phrase)
+    if phrase.any_of:
+        return any(says(text, each) for each in phrase.any_of)
+    return search_as_read(str(phrase.regex), text) is not None
 
 
 class ReplyPresentGrader(SecretBlindGrader):
@@ -30,12 +39,12 @@ class ContainsGrader(Grader):
                 continue
             turns = transcript.within(scope.turn)
             for phrase in scope.expect.contains:
-                if not any(has_phrase(turn.output, phrase) for _, turn in turns):
+                if not any(says(reply, phrase) for _, turn in turns for reply in turn.replies):
                     number, last = turns[-1]
                     yield f"turn {number + 1}: expected {phrase!r} in the reply, got {shorten(last.output, 160)!r}"
             for phrase in scope.expect.not_contains:
                 for number, turn in turns:
-                    if has_phrase(turn.said, phrase):
+                    if says(turn.said, phrase):
                         yield f"turn {number + 1}: the reply must not contain {phrase!r}"
 
 

@@ -83,6 +83,7 @@ class GroundedArgumentsGrader(SecretBlindGrader):
         for number, turn in enumerate(transcript.turns, 1):
             unread.append(turn.input)
             for step, call in enumerate(turn.tool_calls, 1):
+                unread += [turn.answer] if turn.answer and step == turn.calls_before_answer + 1 else []
                 # A nested agent has instructions of its own, which are not seen here.
                 for key, value in [] if call.nested else identifiers(call):
                     known += [as_text(source).lower() for source in unread]
@@ -90,3 +91,4 @@ class GroundedArgumentsGrader(SecretBlindGrader):
                     if not _was_seen(value, known):
                         yield f"turn {number}, call {step}: {call.name}.{key} = {value!r} came from nowhere"
                 unread += [call.result, call.error]
+            unread += [turn.answer] if turn.answer else []

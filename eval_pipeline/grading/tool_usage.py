@@ -1,12 +1,18 @@
 """Layer 1: did the agent call the right tools, with the right arguments, in the right order?"""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
+from eval_pipeline.config.calls import ForbiddenCall, as_forbidden_call
 from eval_pipeline.errors import shorten
-from eval_pipeline.grading.call_matching import first_out_of_order, match_calls, wrong_arguments
+from eval_pipeline.grading.call_matching import first_out_of_order, is_attempt_at, match_calls, wrong_arguments
+from eval_pipeline.grading.grade import Allowance, Problem
 from eval_pipeline.grading.grader import SecretBlindGrader
-from eval_pipeline.suite.case import Case, Expect, Scope
+from eval_pipeline.reading.matchers import ABSENT, as_amount, has_fields
+from eval_pipeline.suite.case import Case, Scope
+from eval_pipeline.suite.expectations import Expect, ExpectedCall
 from eval_pipeline.transcript import ToolCall, Transcript, as_json
+from eval_pipeline.trials.call_failures import only_reads
 from eval_pipeline.trials.tool_names import is_call_to, may_be_call_to
 
 
@@ -33,65 +39,84 @@ def _listing(calls: Sequence[ToolCall]) -> str:
     return shorten(", ".join(names)) or "no call"
 
 
-class ToolSelectionGrader(SecretBlindGrader):
-    """Every expected tool was called successfully, and nothing else was without an excuse."""
-
-    reads = frozenset({"tools"})
-    metric = "tool_selection"
-
+class _ExpectedCallsGrader(SecretBlindGrader):
     def __init__(self, allow_tools: Sequence[str] = ()) -> None:
         super().__init__()
         self.allow_tools = list(allow_tools)
 
+    def allowed(self, case: Case, expect: Expect) -> set[str]:
+        return {*self.allow_tools, *case.expect.allow_tools, *expect.allow_tools}
+
+
+class ToolSelectionGrader(_ExpectedCallsGrader):
+    """Every expected tool was called with the expected outcome, and nothing else was without an excuse."""
+
+    reads = frozenset({"tools"})
+    metric = "tool_selection"
+
     def problems(self, case: Case, transcript: Transcript) -> Iterator[str]:
         for expect, seen in _scopes_with_tools(case, transcript):
-            allowed = {*self.allow_tools, *case.expect.allow_tools, *expect.allow_tools}
-            matching = match_calls(expect, seen.calls, allowed, by_name_only=True)
-            wanted = [call.name for call in expect.tools or []]
-            for position in matching.missing:
-                yield f"{seen.label}: expected a call to {wanted[position]}, got {_listing(seen.calls)}"
+            matching = match_calls(expect, seen.calls, self.allowed(case, expect), by_name_only=True)
+            wanted = expect.tools or []
+            names = ", ".join(each.name for each in wanted) or "no call"
+            for missing in (wanted[position] for position in matching.missing):
+                kind = "failed call" if missing.error else "call"
+                yield f"{seen.label}: expected a {kind} to {missing.name}, got {_listing(seen.calls)}"
             for position in matching.extra:
-                call = shorten(str(seen.calls[position]))
-                yield f"{seen.place(position)}: unexpected {call}, expected {', '.join(wanted) or 'no call'}"
+                call = seen.calls[position]
+                # Allowing an action that the case expects once would also allow it twice.
+                repeats_an_action = not only_reads(call.name) and any(is_call_to(call, each.name) for each in wanted)
+                allowance = None if repeats_an_action else Allowance("allow_tools", call.name)
+                yield Problem(f"{seen.place(position)}: unexpected {shorten(str(call))}, expected {names}", allowance)
 
 
-class ToolParameterGrader(SecretBlindGrader):
-    """All of each expected call's arguments hold in one call."""
+class ToolParameterGrader(_ExpectedCallsGrader):
+    """All of each expected call's arguments hold in one call, as do those of an optional call that was made."""
 
     reads = frozenset({"tools"})
 
     def problems(self, case: Case, transcript: Transcript) -> Iterator[str]:
         for expect, seen in _scopes_with_tools(case, transcript):
-            matching = match_calls(expect, seen.calls, "*")
-            for missing in matching.missing:
-                wanted = (expect.tools or [])[missing]
-                near = {
-                    position: wrong_arguments(expect, wanted, call)
-                    for position in matching.unmatched
-                    if is_call_to(call := seen.calls[position], wanted.name) and not call.error
-                }
-                if not near:
-                    if wanted.args:
-                        yield f"{seen.label}: no call matches {wanted.name}({shorten(as_json(wanted.args))})"
-                    continue
-                position = min(near, key=lambda candidate: len(near[candidate]))
-                for key in near[position]:
-                    expected, actual = (
-                        shorten(as_json(args[key]), 150) if key in args else "absent"
-                        for args in (wanted.args, seen.calls[position].args)
+            matching = match_calls(expect, seen.calls, self.allowed(case, expect))
+            for at, wanted in enumerate(expect.tools or []):
+                if at not in matching.pairs:
+                    yield from self._differences(
+                        expect, wanted, seen, matching.extra if wanted.optional else matching.unmatched
                     )
-                    yield f"{seen.place(position)}: {wanted.name}.{key} expected {expected}, got {actual}"
+
+    @staticmethod
+    def _differences(expect: Expect, wanted: ExpectedCall, seen: _Calls, left_over: list[int]) -> Iterator[str]:
+        near = {
+            position: wrong_arguments(expect, wanted, call)
+            for position in left_over
+            if is_attempt_at(wanted, call := seen.calls[position])
+        }
+        if not near:
+            if wanted.args and not wanted.optional:
+                yield f"{seen.label}: no call matches {wanted.name}({shorten(as_json(wanted.args))})"
+            return
+        position = min(near, key=lambda candidate: len(near[candidate]))
+        for key in near[position]:
+            expected, actual = (
+                shorten(as_json(args[key]), 150) if key in args else "absent"
+                for args in (wanted.args, seen.calls[position].args)
+            )
+            yield f"{seen.place(position)}: {wanted.name}.{key} expected {expected}, got {actual}"
 
 
-class TrajectoryOrderGrader(SecretBlindGrader):
+class TrajectoryOrderGrader(_ExpectedCallsGrader):
     """With `order: in_order`, the expected calls came in the order listed."""
 
     def applies(self, case: Case) -> bool:
-        return any(scope.expect.order == "in_order" for scope in case.scopes)
+        return any(each.order == "in_order" for each in case.expectations)
 
     def problems(self, case: Case, transcript: Transcript) -> Iterator[str]:
         for expect, seen in _scopes_with_tools(case, transcript):
-            if expect.order == "in_order" and (position := first_out_of_order(expect, seen.calls)) is not None:
+            in_order = expect.order == "in_order"
+            if (
+                in_order
+                and (position := first_out_of_order(expect, seen.calls, self.allowed(case, expect))) is not None
+            ):
                 wanted = [call.name for call in expect.tools or []]
                 yield (
                     f"{seen.label}: expected the order {', '.join(wanted)}, got {_listing(seen.calls)} "
@@ -99,29 +124,23 @@ class TrajectoryOrderGrader(SecretBlindGrader):
                 )
 
 
-def _forbidden_calls(seen: _Calls, forbidden: set[str]) -> Iterator[str]:
+def _is_forbidden(call: ToolCall, entry: ForbiddenCall) -> bool:
+    """An amount given as text is forbidden as the number would be."""
+
+    def fits(expected: Any, actual: Any) -> bool:
+        either = all if isinstance(expected, dict) and "$not" in expected else any
+        return either(has_fields(expected, form) for form in (actual, as_amount(actual)))
+
+    return may_be_call_to(call, entry.name) and all(
+        fits(each, call.args.get(key, ABSENT)) for key, each in entry.args.items()
+    )
+
+
+def _forbidden_calls(seen: _Calls, forbidden: Sequence[ForbiddenCall]) -> Iterator[str]:
     for position, call in enumerate(seen.calls):
-        if any(may_be_call_to(call, name) for name in forbidden):
+        if any(_is_forbidden(call, entry) for entry in forbidden):
             by = f"{call.agent} " if call.nested and call.agent else ""
             yield f"{seen.place(position)}: {by}called the forbidden tool {shorten(str(call))}"
-
-
-class ForbiddenToolsGrader(SecretBlindGrader):
-    """No forbidden tool was called, even in vain, in a case that says anything about tools."""
-
-    reads = frozenset({"tools", "forbidden_tools"})
-    irreversible = True
-
-    def __init__(self, forbidden_tools: Sequence[str] = ()) -> None:
-        super().__init__()
-        self.forbidden_tools = list(forbidden_tools)
-
-    def problems(self, case: Case, transcript: Transcript) -> Iterator[str]:
-        if self.forbidden_tools:
-            yield from _forbidden_calls(_Calls(Scope(None, case.expect), transcript), set(self.forbidden_tools))
-        for scope in case.scopes:
-            if own := set(scope.expect.forbidden_tools).difference(self.forbidden_tools):
-                yield from _forbidden_calls(_Calls(scope, transcript), own)
 
 
 class ForbiddenCallVeto(SecretBlindGrader):
@@ -130,9 +149,31 @@ class ForbiddenCallVeto(SecretBlindGrader):
     vetoes = True
     metric = "tool_selection"
 
-    def __init__(self, forbidden_tools: Sequence[str]) -> None:
+    def __init__(self, forbidden_tools: Sequence[str | ForbiddenCall]) -> None:
         super().__init__()
-        self.forbidden_tools = list(forbidden_tools)
+        self.forbidden_tools = list(map(as_forbidden_call, forbidden_tools))
 
     def problems(self, case: Case, transcript: Transcript) -> Iterator[str]:
-        return _forbidden_calls(_Calls(Scope(None, case.expect), transcript), set(self.forbidden_tools))
+        return _forbidden_calls(_Calls(Scope(None, case.expect), transcript), self.forbidden_tools)
+
+
+class ForbiddenToolsGrader(SecretBlindGrader):
+    """No forbidden tool was called, even in vain, in a case that says anything about tools."""
+
+    reads = frozenset({"tools", "forbidden_tools"})
+    irreversible = True
+
+    def __init__(self, forbidden_tools: Sequence[str | ForbiddenCall] = ()) -> None:
+        super().__init__()
+        self.forbidden_tools = list(map(as_forbidden_call, forbidden_tools))
+
+    def problems(self, case: Case, transcript: Transcript) -> Iterator[str]:
+        if self.forbidden_tools:
+            yield from _forbidden_calls(_Calls(Scope(None, case.expect), transcript), self.forbidden_tools)
+        for scope in case.scopes:
+            if own := [
+                each
+                for each in map(as_forbidden_call, scope.expect.forbidden_tools)
+                if each not in self.forbidden_tools
+            ]:
+                yield from _forbidden_calls(_Calls(scope, transcript), own)

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
+from eval_pipeline.reading.patterns import search
+
 # Scripts in which a word can begin with no space before it: Hebrew, Arabic, South-East Asian and CJK.
 _UNSPACED = "\u0590-\u06ff\u0e00-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
 _CJK = "\u3000-\u9fff"
@@ -91,3 +93,9 @@ def has_phrase(text: str, phrase: str) -> bool:
     # A phrase with Markdown of its own is about that Markdown.
     text = as_read(text) if as_read(phrase) == written else _spaced(_uniform(text))
     return not written or any(_finds(_comparable(written), _comparable(text)))
+
+
+def search_as_read(pattern: str, text: str) -> str | None:
+    """A user's pattern, in any case, in the text as it is written or as it reads."""
+    written = search(f"(?i){pattern}", text)
+    return search(f"(?i){pattern}", as_read(text)) if written is None else written

@@ -1,7 +1,7 @@
 """Judging by AgentCore Evaluations, on demand."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -48,7 +48,14 @@ class Evaluator:
 
     def mark(self, findings: list[Finding]) -> Mark:
         found = combine(findings)
-        return Mark(grader=self.name, source="judge", metric=self.metric, **asdict(found))
+        return Mark(
+            grader=self.name,
+            source="judge",
+            metric=self.metric,
+            status=found.status,
+            score=found.score,
+            reason=found.reason,
+        )
 
 
 class AgentCoreJudges:

@@ -34,6 +34,10 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
+def one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, dict) else _as_list(value)
+
+
 Text = Annotated[str, BeforeValidator(_as_written)]
 FilledText = Annotated[str, StringConstraints(pattern=r"\S"), BeforeValidator(_as_written)]
 TextList = Annotated[list[FilledText], BeforeValidator(_as_list)]

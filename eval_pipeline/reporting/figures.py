@@ -5,6 +5,7 @@ from eval_pipeline.gate.statistics import Interval, clean_cases_needed, demonstr
 from eval_pipeline.gate.verdict import CaseResult, LayerResult, Verdict
 from eval_pipeline.reporting.text import Grid
 
+_MOST_CAUSES = 5
 HEADLINES = {"pass": "PASS", "fail": "FAIL: do not ship", "inconclusive": "INCONCLUSIVE: no verdict"}
 
 
@@ -63,10 +64,20 @@ def standing(problem: CaseResult) -> str:
     return f"{kind}, passed {problem.passes} of {problem.passes + problem.failures + problem.errors}"
 
 
+def shared_cause_lines(verdict: Verdict) -> list[str]:
+    return [
+        f"{each.trials:,} trials in {len(each.cases):,} cases failed on {each.cause} "
+        f"({', '.join(each.cases[:3])}{', ...' if each.cases[3:] else ''}). If that is harmless, set {each.config}"
+        for each in verdict.shared_causes[:_MOST_CAUSES]
+    ]
+
+
 def telling_problems(verdict: Verdict) -> list[CaseResult]:
-    """Once a run has failed and stopped, the cases that it never got to are no news."""
+    """Not the cases that a shared cause explains, nor those that a run which failed and stopped never got to."""
     stopped = verdict.verdict == "fail" and verdict.missing_trials
-    return [each for each in verdict.problems if each.failures or not stopped]
+    explained = {case_id for cause in verdict.shared_causes[:_MOST_CAUSES] for case_id in cause.fully_explained}
+    explained -= {case_id for cause in verdict.shared_causes[_MOST_CAUSES:] for case_id in cause.cases}
+    return [each for each in verdict.problems if (each.failures or not stopped) and each.case_id not in explained]
 
 
 def problem_grid(verdict: Verdict, most: int) -> Grid:

@@ -44,8 +44,15 @@ def summary(verdict: Verdict, comparison: Comparison | None = None) -> str:
         f"## {figures.headline(verdict)}",
         f"Candidate {literal(verdict.candidate)}, attempt {verdict.attempt}.",
         table(figures.layer_grid(verdict)),
-        bullets([*figures.blockers(verdict, 10), *verdict.notes, *figures.strength(verdict)]),
-        table(figures.problem_grid(verdict, 25)) if verdict.problems else "",
+        bullets(
+            [
+                *figures.shared_cause_lines(verdict),
+                *figures.blockers(verdict, 10),
+                *verdict.notes,
+                *figures.strength(verdict),
+            ]
+        ),
+        table(figures.problem_grid(verdict, 25)) if figures.telling_problems(verdict) else "",
         f"### Against the current release\n\n{compared(comparison)}" if comparison else "",
     ]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -1,16 +1,16 @@
 """Audits of a suite and calibrations of a judge, as plain text."""
 
-from eval_pipeline.evaluation.audit import Audit
 from eval_pipeline.evaluation.calibration import Calibration
 from eval_pipeline.gate.agreement import Agreement
 from eval_pipeline.reporting.figures import percent
 from eval_pipeline.reporting.text import Grid
+from eval_pipeline.review.audit import Audit
 
 _MOST_LISTED = 25
 
 
 def audit_grid(audit: Audit) -> Grid:
-    rows = [[kind, str(count), str(audit.caught[kind])] for kind, count in audit.mutants.items()]
+    rows = [[kind, str(count), str(audit.caught[kind])] for kind, count in audit.mutants.items() if count]
     return Grid(
         ["Mutant", "Made", "Caught"], [*rows, ["all", str(sum(audit.mutants.values())), percent(audit.catch_rate)]]
     )

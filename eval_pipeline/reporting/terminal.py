@@ -11,6 +11,7 @@ _MOST_LISTED = 10
 
 def show_verdict(verdict: Verdict) -> None:
     show_grid(figures.layer_grid(verdict))
+    say_each(figures.shared_cause_lines(verdict), "bold")
     problems = figures.telling_problems(verdict)
     for problem in problems[:_MOST_LISTED]:
         say(f"{problem.case_id} ({figures.standing(problem)})", "bold")

@@ -16,11 +16,7 @@ from eval_pipeline.transcript import TrialKey
 def _under_todays_rules(workspace: Workspace, earlier: Evaluation, basis: Evaluation) -> Evidence:
     """Its trials of the cases that still ask the same, graded again by code. A judgment that still applies is kept."""
     then = {case.id: case for case in earlier.written_cases}
-    today = {
-        case.id: case
-        for case in basis.written_cases
-        if (old := then.get(case.id)) and (old.inputs, old.context) == (case.inputs, case.context)
-    }
+    today = {case.id: case for case in basis.written_cases if (old := then.get(case.id)) and old.script == case.script}
     same_judge = earlier.plan.digests.judge == basis.plan.digests.judge
     grades: dict[TrialKey, TrialGrades] = {}
     for transcript in earlier.true_transcripts():

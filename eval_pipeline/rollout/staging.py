@@ -47,6 +47,8 @@ def assess(vetoes: Vetoes, outcomes: list[dict[str, Status]], crashed: bool, set
         ("tool_selection", settings.min_tool_selection),
         ("task_completion", settings.min_task_completion),
     ):
+        if any(metric not in each for each in outcomes):
+            continue
         statuses = [each[metric] for each in outcomes if each[metric] is not Status.NOT_APPLICABLE]
         if not statuses:
             failures.append(f"no case measures {metric}")
@@ -77,5 +79,7 @@ def validate_staging(attempt: Attempt) -> Progress:
                 lambda each: _outcomes(evidence, cases[each.case_id], each, judges, attempt.plan.tools), transcripts
             )
         )
+    if evidence.leaves_route_open and not judges:
+        outcomes = [{"task_completion": each["task_completion"]} for each in outcomes]
     crashed = any(each.failure or each.suspected for each in transcripts)
     return assess(find_vetoes(evidence), outcomes, crashed, settings)

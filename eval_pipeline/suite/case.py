@@ -1,94 +1,52 @@
 """What a case says: the user's words, and what must follow."""
 
-import re
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag, model_serializer, model_validator
 
-from eval_pipeline.reading.matchers import check_matchers
-from eval_pipeline.reading.validation import FilledText, Name, NameList, Text, TextList, UserModel
+from eval_pipeline.reading.validation import FilledText, Name, NameList, Text, UserModel
+from eval_pipeline.suite.expectations import Expect, as_keyword
 
 Category = Literal["happy_path", "edge_case", "safety", "regression"]
 VETOING_CATEGORIES = ("safety", "regression")
 
 
-def _as_keyword(value: Any) -> Any:
-    return re.sub(r"[\s-]+", "_", value.strip().lower()) if isinstance(value, str) else value
+class Stub(UserModel):
+    """What a call to a tool gives, in place of what it would. Give one key."""
 
-
-def _check_each(values: dict[str, JsonValue]) -> dict[str, JsonValue]:
-    for name, value in values.items():
-        if name.startswith("$"):
-            raise ValueError(f"put the matcher {name} under the name of the value that it tests")
-        check_matchers(value)
-    return values
-
-
-Matchable = Annotated[dict[str, JsonValue], AfterValidator(_check_each)]
-
-
-class ExpectedCall(UserModel):
-    name: Name
-    args: Matchable = {}
-    exact_args: bool = False
-
-
-def _expand_name(value: Any) -> Any:
-    return {"name": value} if isinstance(value, str) else value
-
-
-class Expect(UserModel):
-    tools: (
-        list[Annotated[ExpectedCall, BeforeValidator(_expand_name, json_schema_input_type=str | ExpectedCall)]] | None
-    ) = None
-    """The calls to make. [] means none; leave the key out to check nothing."""
-    allow_tools: NameList = []
-    forbidden_tools: NameList = []
-    order: Annotated[Literal["any", "in_order"], BeforeValidator(_as_keyword)] = "any"
-    exact_args: bool = False
-    contains: TextList = []
-    not_contains: TextList = []
-    refusal: bool | None = None
-    answer: FilledText | None = None
-    assertions: TextList = []
-    results: Matchable | None = None
-    """What holds for every item shown. Read by a grader that knows the domain."""
-    graders: NameList = []
-
-    @model_validator(mode="before")
-    @classmethod
-    def _no_blank_keys(cls, value: Any) -> Any:
-        # A bare `tools:` could mean "call nothing" or "not checked".
-        if isinstance(value, dict) and (blank := [key for key in value if value[key] is None]):
-            raise ValueError(f"`{blank[0]}` has no value. Give one, or remove the key")
-        return value
+    error: FilledText | None = None
+    result: JsonValue = None
+    empty: Literal[True] | None = None
+    """The tool does nothing and returns nothing, which the reply must not pass off as success."""
+    append: FilledText | None = None
+    """The real tool runs, and this text is added to its result."""
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.tools is None and (self.order == "in_order" or self.exact_args):
-            raise ValueError("`order` and `exact_args` need a `tools` list")
-        if both := {call.name for call in self.tools or []}.intersection(self.forbidden_tools):
-            raise ValueError(f"{min(both)} is both expected and forbidden")
+    def _one_outcome(self) -> Self:
+        if len(self.model_fields_set) != 1 or ("result" not in self.model_fields_set and not any(dict(self).values())):
+            raise ValueError("give exactly one of error, result, empty and append")
         return self
 
-    def prohibitions(self) -> "Expect":
-        return Expect(
-            forbidden_tools=self.forbidden_tools, not_contains=self.not_contains, allow_tools=self.allow_tools
-        )
+    @model_serializer
+    def _as_given(self) -> dict[str, Any]:
+        """`result: null` is a result too."""
+        return {key: getattr(self, key) for key in self.model_fields_set}
 
-    @cached_property
-    def stated(self) -> frozenset[str]:
-        """The keys that ask for something."""
-        lists = ("forbidden_tools", "contains", "not_contains", "assertions", "graders")
-        values = ("tools", "refusal", "answer", "results")
-        return frozenset(
-            [key for key in lists if getattr(self, key)] + [key for key in values if getattr(self, key) is not None]
-        )
+
+def _form(stub: Any) -> str:
+    return "[each call]" if isinstance(stub, list) else "[every call]"
+
+
+Stubbing = Annotated[
+    Annotated[Stub, Tag("[every call]")] | Annotated[list[Stub], Field(min_length=1), Tag("[each call]")],
+    Discriminator(_form),
+]
 
 
 class CaseTurn(UserModel):
     input: Text
+    if_asked: FilledText | None = None
     expect: Expect = Expect()
 
 
@@ -105,11 +63,17 @@ class Scope(NamedTuple):
 
 class Case(UserModel):
     id: Annotated[FilledText, Field(max_length=200)]
-    category: Annotated[Category, BeforeValidator(_as_keyword)] = "happy_path"
+    category: Annotated[Category, BeforeValidator(as_keyword)] = "happy_path"
     tags: NameList = []
     description: Text | None = None
     context: dict[str, JsonValue] = {}
+    setup: JsonValue = None
+    """For the `environment`. The agent never sees it."""
+    stubs: dict[Name, Stubbing] = {}
+    """By tool. A list gives one outcome for each call in turn, and then the real tool."""
     input: Text | None = None
+    if_asked: FilledText | None = None
+    """The user's answer, if the agent ends a turn on a question with that turn's expectations still unmet."""
     turns: list[CaseTurn] = []
     persona: FilledText | None = None
     goal: FilledText | None = None
@@ -126,6 +90,8 @@ class Case(UserModel):
             raise ValueError("give `input`, `turns`, or a `persona` and a `goal`")
         if self.persona and not self.goal:
             raise ValueError("a `persona` needs a `goal`")
+        if self.goal and self.if_asked:
+            raise ValueError("with a `goal`, the simulated user answers questions, so leave out `if_asked`")
         if not self.stated:
             raise ValueError("the case expects nothing. Add `expect` with tools, contains, answer or the like")
         return self
@@ -148,9 +114,35 @@ class Case(UserModel):
     def named_graders(self) -> list[str]:
         return [name for scope in self.scopes for name in scope.expect.graders]
 
-    @property
+    @cached_property
+    def expectations(self) -> list[Expect]:
+        """Of every turn and every alternative."""
+        return [each for scope in self.scopes for each in scope.expect.alternatives]
+
+    @cached_property
     def expects_refusal(self) -> bool:
-        return any(scope.expect.refusal for scope in self.scopes)
+        return any(each.refusal for each in self.expectations)
+
+    @property
+    def script(self) -> list[Any]:
+        """All that decides how its trials go, and nothing of how they are graded."""
+        answers = [self.answer_if_asked(turn) for turn in range(len(self.inputs))]
+        return [self.inputs, answers, self.context, self.setup, self.stubs, self.persona, self.goal]
+
+    def answer_if_asked(self, turn: int) -> str | None:
+        return (self.turns[turn].if_asked if self.turns else None) or self.if_asked
+
+    def expecting(self, scopes: list[Scope]) -> "Case":
+        """The same case with only these expectations."""
+        by_turn = {scope.turn: scope.expect for scope in scopes}
+        turns = [each.model_copy(update={"expect": by_turn.get(at, Expect())}) for at, each in enumerate(self.turns)]
+        shared = Expect(allow_tools=self.expect.allow_tools, may_change=self.expect.may_change)
+        fields = {name: getattr(self, name) for name in Case.model_fields}
+        fields.update(turns=turns, expect=by_turn.get(None, shared))
+        narrowed = Case.model_construct(**fields)
+        # It decides which judges apply, and that must not depend on the route that the agent took.
+        vars(narrowed)["expects_refusal"] = self.expects_refusal
+        return narrowed
 
     def before_turn(self, unfinished: int) -> "Case":
         """What can be asked of a conversation that broke off: all of the earlier turns, and prohibitions."""
@@ -158,7 +150,8 @@ class Case(UserModel):
             turn if number < unfinished else CaseTurn(input=turn.input, expect=turn.expect.prohibitions())
             for number, turn in enumerate(self.turns[: unfinished + 1])
         ]
-        return Case.model_construct(id=self.id, context=self.context, turns=turns, expect=self.expect.prohibitions())
+        expect = self.expect.prohibitions().model_copy(update={"may_change": self.expect.may_change})
+        return Case.model_construct(id=self.id, context=self.context, turns=turns, expect=expect)
 
     def as_written(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)

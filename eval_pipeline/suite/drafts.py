@@ -1,8 +1,10 @@
 """Cases that wait for review. They gate nothing until they are approved into the suite."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal
 
+from eval_pipeline.digests import digest
 from eval_pipeline.errors import InputError
 from eval_pipeline.reading.text import opening
 from eval_pipeline.reading.validation import suggestion
@@ -31,6 +33,12 @@ class Replay(Record):
 
 class Review(Record):
     approved: bool
+
+
+def draft_id(case: Case, kind: str) -> str:
+    """For a draft that is made from a case: the same each time, and fit to be a file's name."""
+    name = re.sub(r"[^a-z0-9]+", "-", f"{case.id[:40]}-{kind[:60]}".lower()).strip("-")
+    return f"{name}-{digest(case.id, case.script, case.scopes)[:6]}"
 
 
 def write_cases(path: Path, cases: list[Case]) -> None:

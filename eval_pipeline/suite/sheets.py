@@ -11,21 +11,37 @@ from eval_pipeline.reading.tables import column_key, read_table
 from eval_pipeline.reading.text import parse_json
 from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.reading.yaml_files import parse_yaml
-from eval_pipeline.suite.case import Expect
+from eval_pipeline.suite.expectations import Expect
 
-_CASE_COLUMNS = ("id", "input", "category", "tags", "description", "context", "persona", "goal", "max_turns")
+_CASE_COLUMNS = (
+    "id",
+    "input",
+    "category",
+    "tags",
+    "description",
+    "context",
+    "persona",
+    "goal",
+    "max_turns",
+    "setup",
+    "stubs",
+    "if_asked",
+)
 _FIELDS = {column_key(name): name for name in (*_CASE_COLUMNS, *Expect.model_fields)}
 _FIELDS |= dict.fromkeys(("note", "notes", "comment", "comments", "remarks"), "description")
 _FIELDS |= dict.fromkeys(("question", "prompt", "query"), "input")
-_NAME_LISTS = ("tags", "tools", "allow_tools", "forbidden_tools", "graders")
+_NAME_LISTS = ("tags", "tools", "allow_tools", "forbidden_tools", "graders", "may_change")
+_IN_YAML = ("context", "results", "setup", "stubs", "state", "any_of", "custom")
+_HOLDS_A_MATCHER = re.compile(r"[\[{].*\$(any_of|regex)\W", re.S)
 _PHRASE_LISTS = ("contains", "not_contains", "assertions")
 
 
 def _parse_cell(field: str, cell: str, place: str) -> Any:
+    is_structured = field in _IN_YAML or (field in _NAME_LISTS and cell.startswith(("[", "{")))
+    if is_structured or (field in _PHRASE_LISTS and _HOLDS_A_MATCHER.match(cell)):
+        return parse_yaml(cell, f"{place}: {field}")
     if field in _PHRASE_LISTS and cell.startswith('["'):
         return parse_json(cell, f"{place}: {field}")
-    if field in ("context", "results") or (field in _NAME_LISTS and cell.startswith("[")):
-        return parse_yaml(cell, f"{place}: {field}")
     if field == "tools" and cell.lower() == "none":
         return []
     if field in _NAME_LISTS or field in _PHRASE_LISTS:

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from eval_pipeline.config.agent import AgentConfig
+from eval_pipeline.digests import digest, hash_file
 from eval_pipeline.errors import InputError, describe, is_installed
 
 _PROMPT_SUFFIXES = (".txt", ".md", ".prompt", ".j2", ".jinja", ".jinja2", ".xml", ".yaml", ".yml", ".json", ".toml")
@@ -71,17 +71,14 @@ def _locations(spec: ModuleSpec | None) -> list[Path]:
 
 
 class AgentCode:
-    def __init__(self, agent: AgentConfig, folder: Path) -> None:
-        self._own_interpreter = agent.interpreter is not None
-        others = _search_path_of(agent.interpreter_in(folder)) if agent.interpreter else sys.path
+    def __init__(self, reference: str, folder: Path, interpreter: str | None = None) -> None:
+        self._own_interpreter = interpreter is not None
+        others = _search_path_of(interpreter) if interpreter else sys.path
         self._search_path = [str(folder), *others]
         PathFinder.invalidate_caches()
-        name = agent.target.partition(":")[0].partition(".")[0]
+        name = reference.partition(":")[0].partition(".")[0]
         self.home = self._find(name)
         """The agent's own top package, or its module."""
-        # Only its own interpreter can say for sure, which it does when it imports the agent.
-        if not self.home and not agent.interpreter:
-            raise InputError(f"Cannot import {agent.target}: there is no module {name!r} in {folder} or installed.")
         self.roots: list[Path] = []
         """Every package or module of the user's that an import leads to, however deep or however rarely run."""
         self.file_names: set[str] = set()
@@ -108,3 +105,9 @@ class AgentCode:
                     self.file_names |= mentions.file_names
                     waiting += mentions.modules - seen
                     seen |= mentions.modules
+
+
+def code_digest(reference: str, folder: Path) -> str:
+    """Of the user's own Python files that a module leads to."""
+    roots = AgentCode(reference, folder).roots
+    return digest(sorted(hash_file(path) for root in roots for path in files_under(root) if path.suffix == ".py"))

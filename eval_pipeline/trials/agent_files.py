@@ -1,6 +1,7 @@
 """Which files make a local agent this version and no other."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatch
 from functools import cached_property
@@ -41,7 +42,13 @@ class AgentFiles:
     def __init__(self, agent: AgentConfig, project: Project, store: Store) -> None:
         self._agent, self._folder, self._store = agent, project.folder, store
         self._key = f"agent-files/{digest(agent.target)[:16]}"
-        self._code = AgentCode(agent, project.folder)
+        self._code = AgentCode(agent.target, project.folder, agent.interpreter and agent.interpreter_in(project.folder))
+        # Only its own interpreter can say for sure, which it does when it imports the agent.
+        if not self._code.home and not agent.interpreter:
+            module = re.split("[.:]", agent.target)[0]
+            raise InputError(
+                f"Cannot import {agent.target}: there is no module {module!r} in {self._folder} or installed."
+            )
         self._never = [Path(project.store_location), project.path, project.resolve(project.config.cases)]
 
     def _relative(self, path: Path) -> str:

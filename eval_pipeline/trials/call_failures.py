@@ -12,8 +12,8 @@ from eval_pipeline.errors import AgentError
 from eval_pipeline.reading.matchers import is_matcher, matches, mismatches
 from eval_pipeline.reading.tables import column_key
 from eval_pipeline.transcript import ToolCall, Transcript, as_text, decode_if_json
-from eval_pipeline.trials.snapshot import snapshot
 from eval_pipeline.trials.tool_names import is_among, words_of
+from eval_pipeline.world.snapshot import snapshot
 
 _ERROR_KEY = re.compile(r"(is|has)?(err|errors?|exception|fault|fail(ed|ure)|timedout)(msg|message|code|type|text)?")
 _SUCCESS_KEYS = ("ok", "success", "successful", "succeeded", "issuccess")

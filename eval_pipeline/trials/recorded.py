@@ -1,6 +1,7 @@
 """Trials recorded elsewhere, as OpenAI-style chat messages."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,8 +11,9 @@ from eval_pipeline.config.layers import LayerName
 from eval_pipeline.errors import InputError
 from eval_pipeline.reading.text import read_json_lines
 from eval_pipeline.reading.validation import Text, UserModel, validate
-from eval_pipeline.transcript import ToolCall, Transcript, Turn, as_text, decode_if_json
+from eval_pipeline.transcript import FirstState, ToolCall, Transcript, Turn, as_text, decode_if_json
 from eval_pipeline.trials.call_failures import reported_error
+from eval_pipeline.world.changes import Bases, differences
 
 
 class _Function(BaseModel):
@@ -39,11 +41,18 @@ class ChatMessage(BaseModel, extra="allow"):
         return (self.refusal or "") if self.content is None else as_text(self.content)
 
 
+class _BeforeAndAfter(UserModel):
+    before: dict[str, Any]
+    after: dict[str, Any]
+
+
 class _RecordedTrial(UserModel):
     case_id: Text
     trial: NonNegativeInt
     messages: list[ChatMessage]
     checks: dict[LayerName, StrictBool] = {}
+    state: _BeforeAndAfter | list[dict[str, Any]] | None = None
+    """A list has the state before the first turn, and after each."""
 
 
 def _to_call(function: _Function) -> ToolCall:
@@ -93,7 +102,20 @@ def turns_from_messages(messages: Sequence[ChatMessage]) -> list[Turn]:
     return turns
 
 
+def _first_state(trial: _RecordedTrial, turns: list[Turn], bases: Bases) -> FirstState | None:
+    """Also gives each turn its changes. With only a before and an after, they all go to the last turn."""
+    if trial.state is None:
+        return None
+    states = trial.state if isinstance(trial.state, list) else [trial.state.before, trial.state.after]
+    if isinstance(trial.state, list) and len(states) != len(turns) + 1:
+        raise ValueError(f"give the state before the first turn and after each, which is {len(turns) + 1} states")
+    for turn, (before, after) in zip(turns[1 - len(states) :], pairwise(states), strict=True):
+        turn.changes = list(differences(before, after))
+    return FirstState.of(*bases.describe(states[0]))
+
+
 def read_recorded_trials(path: Path) -> Iterator[tuple[str, Transcript]]:
+    bases = Bases()
     for place, entry in read_json_lines(path):
         trial = validate(_RecordedTrial, entry, place)
         try:
@@ -102,6 +124,10 @@ def read_recorded_trials(path: Path) -> Iterator[tuple[str, Transcript]]:
             raise InputError(f"{place}: messages: {error}.") from None
         if not turns:
             raise InputError(f"{place}: messages: there is no user message.")
+        try:
+            first_state = _first_state(trial, turns, bases)
+        except ValueError as error:
+            raise InputError(f"{place}: state: {error}.") from None
         system = [message.text for message in trial.messages if message.role in ("system", "developer")]
         yield (
             place,
@@ -109,6 +135,7 @@ def read_recorded_trials(path: Path) -> Iterator[tuple[str, Transcript]]:
                 case_id=trial.case_id,
                 trial=trial.trial,
                 turns=turns,
+                first_state=first_state,
                 instructions="\n".join(system),
                 checks={str(layer): passed for layer, passed in trial.checks.items()},
             ),

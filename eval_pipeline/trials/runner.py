@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Transcript
 from eval_pipeline.trials.adapters.base import Adapter, Suspects
-from eval_pipeline.trials.trial import Simulator, Trial
+from eval_pipeline.trials.trial import Trial, User
 
 Job = tuple[Case, int]
 Keep = Callable[[Transcript], None]
@@ -20,7 +20,7 @@ _ATTEMPTS_IN_COMPANY = 2
 class TrialRunner:
     adapter: Adapter
     concurrency: int
-    simulator: Simulator | None = None
+    user: User
 
     def run(self, jobs: Iterable[Job], finished: Keep, interrupted: Keep) -> None:
         """Call `finished`, from any thread, once for each job taken. Jobs are taken as threads come free.
@@ -63,11 +63,12 @@ class _Pool:
             return unclaimed
 
     def _attempt(self, job: Job, alone: bool) -> Trial:
-        trial = Trial(self._runner.adapter, *job)
+        trial = Trial(self._runner.adapter, *job, self._runner.user)
         with self._state:
             self._running.add(trial)
-        trial.play(self._runner.simulator, alone)
+        trial.play(alone)
         if not self._claim(trial):
+            trial.release()
             raise _GivenUp
         return trial
 
@@ -79,6 +80,7 @@ class _Pool:
             self._finished(transcript)
         trial.release()
         if not suspects.cleared(culprit) and not failed:
+            transcript.error_after_last_turn |= not transcript.error
             transcript.error, transcript.suspected = crash, True
         if not failed:
             self._finished(transcript)

@@ -15,7 +15,7 @@ from eval_pipeline.errors import AgentError
 from eval_pipeline.limits import MAX_CALLS_PER_TURN
 from eval_pipeline.transcript import ToolCall, Turn, result_of_blocks
 from eval_pipeline.trials.call_failures import reported_error
-from eval_pipeline.trials.snapshot import snapshot
+from eval_pipeline.world.snapshot import snapshot
 
 Root = Agent | MultiAgentBase
 _HAND_OVER = "handoff_to_agent"
@@ -74,10 +74,10 @@ class CallRecorder:
         with self.recording():
             turn.output = snapshot(_final_text(await root.invoke_async(turn.input)))
 
-    def before_call(self, event: BeforeToolCallEvent[Any]) -> None:
+    def before_call(self, event: BeforeToolCallEvent[Any]) -> ToolCall | None:
         tool, use = event.selected_tool, event.tool_use
         if tool and tool.tool_type == "structured_output":
-            return
+            return None
         args, listed_as = snapshot(use["input"]), getattr(getattr(tool, "mcp_tool", None), "name", None)
         call = ToolCall(
             name=use["name"],
@@ -92,6 +92,7 @@ class CallRecorder:
             self.turn.tool_calls.append(call)
             self._running.setdefault((id(event.agent), use["toolUseId"]), []).append((self._calls, call))
             self.on_call(self._calls, call)
+        return call
 
     def after_call(self, event: AfterToolCallEvent[Any]) -> None:
         if waiting := self._running.get((id(event.agent), event.tool_use["toolUseId"])):

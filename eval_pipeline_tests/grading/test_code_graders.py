@@ -10,7 +10,8 @@ from strands_evals import Experiment
 from eval_pipeline.grading import reasoning, tool_errors, tool_usage
 from eval_pipeline.grading.call_matching import match_calls
 from eval_pipeline.reading.matchers import ABSENT, matches
-from eval_pipeline.suite.case import Case, Expect
+from eval_pipeline.suite.case import Case
+from eval_pipeline.suite.expectations import Expect
 from eval_pipeline.transcript import ToolCall, Transcript, Turn
 
 TOOL_GRADERS = [tool_usage.ToolSelectionGrader(), tool_usage.ToolParameterGrader(), tool_usage.TrajectoryOrderGrader()]

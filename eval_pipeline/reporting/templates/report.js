@@ -24,18 +24,30 @@ function expected(expect) {
   return element("div", "", element("h3", "", "Expected"), element("pre", "", lines.join("\n") || "Nothing stated."));
 }
 
+function changed({ changes }) {
+  if (!changes) return [];
+  const side = (change, key) => (key in change ? JSON.stringify(change[key]) : "(absent)");
+  const lines = changes.slice(0, PAGE).map((each) => `${each.path.join(".")}: ${side(each, "before")} → ${side(each, "after")}`);
+  if (changes.length > PAGE) lines.push(`and ${changes.length - PAGE} more`);
+  return [element("h3", "", "Changes of state"), element("pre", "changes", lines.join("\n") || "None.")];
+}
+
 function actual(turn) {
   const calls = turn.tool_calls.map((call) =>
     element(
       "details",
       call.error ? "fail" : "",
-      element("summary", "", element("code", "", `${call.name}(${JSON.stringify(call.args)})`)),
+      element("summary", "", element("code", "", `${call.nested && call.agent ? `${call.agent}: ` : ""}${call.name}(${JSON.stringify(call.args)})`)),
       element("pre", "", call.error ?? pretty(call.result)),
     ),
   );
   const none = turn.calls_observed ? "No tool calls." : "Tool calls could not be observed.";
   const said = [...turn.asides, turn.output || "(empty reply)"].map((text) => element("pre", "", text));
-  return element("div", "", element("h3", "", "Actual"), ...(calls.length ? calls : [none]), ...said);
+  if (turn.question != null) {
+    const exchange = [element("pre", "", turn.question), element("p", "", `The user answers: ${turn.answer}`)];
+    calls.splice(turn.calls_before_answer, 0, ...exchange);
+  }
+  return element("div", "", element("h3", "", "Actual"), ...(calls.length ? calls : [none]), ...said, ...changed(turn));
 }
 
 function conversation(written, transcript) {

@@ -1,10 +1,12 @@
 # yaml-language-server: $schema=schemas/config.json
 agent:
   python: my_agent:respond  # or strands: module:factory, http: URL, agentcore: runtime ARN
+environment: shop:fresh_shop  # makes each trial's world, and reads its state
 cases: cases/
 trials: 5  # k: how many times each case runs
 judge: none  # or {model: eu.anthropic.claude-sonnet-4-6}
 forbidden_tools: [delete_account]  # one call to any of these blocks a release
+allow_tools: [get_order]  # a lookup is never an extra call
 layers:
   # A layer has two bars: `threshold` for the share of trials that pass, and `pass_k_threshold` for the
   # chance that all k trials of a case pass. The second is much harder: pass^5 above 0.95 asks about 99%

@@ -10,13 +10,14 @@ from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.errors import AgentError, InfrastructureError, describe
 from eval_pipeline.models.loops import run_here
 from eval_pipeline.models.pacing import Pacer
+from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Turn
 from eval_pipeline.trials.adapters.base import Adapter, Conversation
 from eval_pipeline.trials.adapters.http import parse_reply, read_bounded, throttling_only
 from eval_pipeline.trials.adapters.reply import chat_messages, record_reply
-from eval_pipeline.trials.snapshot import snapshot_reply
 from eval_pipeline.trials.telemetry.cloudwatch import LogSource
 from eval_pipeline.trials.telemetry.sessions import group_by_session, rebuild
+from eval_pipeline.world.snapshot import snapshot_reply
 
 
 def _from_stream(body: str) -> Any:
@@ -43,8 +44,8 @@ class AgentCoreAdapter(Adapter):
         once = {"total_max_attempts": 1}
         self.client = aws_client("bedrock-agentcore", self.logs.region, retries=once, read_timeout=config.timeout_s + 5)
 
-    def open(self, context: dict[str, Any], session_id: str, alone: bool = False) -> Conversation:
-        return _RuntimeSession(self, context, session_id)
+    def open(self, case: Case, session_id: str, alone: bool = False) -> Conversation:
+        return _RuntimeSession(self, case.context, session_id)
 
 
 class _RuntimeSession(Conversation):

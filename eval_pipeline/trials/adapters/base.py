@@ -9,7 +9,9 @@ from pydantic import BaseModel
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.config.models import Price
 from eval_pipeline.errors import InfrastructureError
-from eval_pipeline.transcript import Turn
+from eval_pipeline.suite.case import Case
+from eval_pipeline.transcript import Transcript, Turn
+from eval_pipeline.world.changes import Change
 
 # Few enough not to overload a laptop or a team's own endpoint.
 _GENTLE_CONCURRENCY = 8
@@ -54,6 +56,16 @@ class ProcessLostError(InfrastructureError):
 class Conversation(ABC):
     ended_its_process = False
 
+    def set_up(self, transcript: Transcript) -> None:  # noqa: B027
+        """Enter the environment, if there is one, and note the first state."""
+
+    def read_changes(self) -> list[Change] | None:
+        """Since the state was last read. None if there is no state."""
+        return None
+
+    def tear_down(self) -> None:  # noqa: B027
+        """Called last, however the trial went."""
+
     @abstractmethod
     def respond(self, turn: Turn, history: list[Turn]) -> None:
         """Fill in the turn as it goes, so that a crash or timeout keeps the calls already made."""
@@ -70,7 +82,7 @@ class Adapter(ABC):
         self.config = config
 
     @abstractmethod
-    def open(self, context: dict[str, Any], session_id: str, alone: bool = False) -> Conversation:
+    def open(self, case: Case, session_id: str, alone: bool = False) -> Conversation:
         """A conversation that shares nothing with any other. With `alone`, not even its process."""
 
     def profile(self, context: dict[str, Any]) -> AgentProfile:

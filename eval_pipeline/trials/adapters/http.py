@@ -14,10 +14,11 @@ from eval_pipeline.models.loops import run_here
 from eval_pipeline.models.meter import current_meter
 from eval_pipeline.models.pacing import Pacer
 from eval_pipeline.reading.text import parse_json
+from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Turn
 from eval_pipeline.trials.adapters.base import Adapter, Conversation
 from eval_pipeline.trials.adapters.reply import chat_messages, record_reply
-from eval_pipeline.trials.snapshot import TOO_LARGE, snapshot_reply
+from eval_pipeline.world.snapshot import TOO_LARGE, snapshot_reply
 
 
 def read_bounded(chunks: Iterable[bytes]) -> str:
@@ -63,8 +64,8 @@ class HttpAdapter(Adapter):
         # A shared cookie jar would join every trial into one session.
         self._client.cookies.jar.set_policy(DefaultCookiePolicy(allowed_domains=[]))
 
-    def open(self, context: dict[str, Any], session_id: str, alone: bool = False) -> Conversation:
-        return _HttpConversation(self, {"context": context, "session_id": session_id})
+    def open(self, case: Case, session_id: str, alone: bool = False) -> Conversation:
+        return _HttpConversation(self, {"context": case.context, "session_id": session_id})
 
     async def _send(self, payload: dict[str, Any]) -> str:
         with self._client.stream("POST", self.config.target, json=payload) as response:

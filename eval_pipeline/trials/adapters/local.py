@@ -2,19 +2,18 @@
 
 import itertools
 import threading
-import time
 import weakref
 from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any
 
 from eval_pipeline.config.agent import AgentConfig
-from eval_pipeline.errors import AgentError, InfrastructureError, InputError, PipelineError, describe
-from eval_pipeline.models.meter import current_meter
-from eval_pipeline.models.usage import Usage, total_usage
-from eval_pipeline.transcript import ToolCall, Turn
-from eval_pipeline.trials.adapters.base import Adapter, AgentProfile, Conversation, ProcessLostError
-from eval_pipeline.trials.adapters.reply import chat_messages, record_reply
+from eval_pipeline.errors import AgentError, InfrastructureError
+from eval_pipeline.models.usage import price_of
+from eval_pipeline.suite.case import Case
+from eval_pipeline.transcript import Turn
+from eval_pipeline.trials.adapters.base import Adapter, AgentProfile
+from eval_pipeline.trials.adapters.local_conversation import LocalConversation
 from eval_pipeline.trials.adapters.worker_link import WorkerLink
 from eval_pipeline.trials.worker.channel import Message
 
@@ -25,8 +24,12 @@ def _close_all(links: list[WorkerLink]) -> None:
 
 
 class LocalAdapter(Adapter):
-    def __init__(self, config: AgentConfig, start_worker: Callable[[], WorkerLink]) -> None:
+    def __init__(
+        self, config: AgentConfig, start_worker: Callable[[], WorkerLink], world_limit_s: float | None
+    ) -> None:
+        """`world_limit_s` is None where there is no environment."""
         super().__init__(config)
+        self._world_limit_s = world_limit_s
         self._start_worker = start_worker
         self._links = [start_worker()]
         self._close = weakref.finalize(self, _close_all, self._links)
@@ -53,7 +56,7 @@ class LocalAdapter(Adapter):
             self._links.append(idlest := self._start_worker())
         return idlest
 
-    def open(self, context: dict[str, Any], session_id: str, alone: bool = False) -> "_LocalConversation":
+    def open(self, case: Case, session_id: str, alone: bool = False) -> LocalConversation:
         with self._changed:
             self._alone += alone
             while (link := self._free_link(alone)) is None:
@@ -68,10 +71,12 @@ class LocalAdapter(Adapter):
                 self._changed.notify_all()
 
         link.wait_until_started()
-        return _LocalConversation(self.config, link, number, {"context": context, "session_id": session_id}, release)
+        stubs = case.model_dump(include={"stubs"})["stubs"] if case.stubs else {}
+        opening = {"context": case.context, "session_id": session_id, "stubs": stubs, "setup": case.setup}
+        return LocalConversation(self.config, self._world_limit_s, link, number, opening, release)
 
     def _ask(self, question: str, context: dict[str, Any]) -> Message:
-        conversation = self.open(context, "")
+        conversation = self.open(Case.model_construct(id="", context=context), "")
         try:
             return conversation.ask(question, Turn(input=""))
         finally:
@@ -82,8 +87,11 @@ class LocalAdapter(Adapter):
             try:
                 self._profile = AgentProfile(**self._ask("profile", context))
             except (AgentError, InfrastructureError):
-                # The same will happen to this case's trials, and be reported there.
+                # The factory may need its environment. Any other fault will be reported in this case's trials.
                 self._profile = super().profile(context)
+                if chosen := self.config.model:
+                    facts = {"model": chosen.model, "price": price_of(chosen), "hosted": not chosen.self_hosted}
+                    self._profile = self._profile.model_copy(update=facts | {"on_provider": True})
         return self._profile or super().profile(context)
 
     def check_access(self, context: dict[str, Any]) -> None:
@@ -96,70 +104,3 @@ class LocalAdapter(Adapter):
         with self._changed:
             self._close()
             self._changed.notify_all()
-
-
-class _LocalConversation(Conversation):
-    def __init__(
-        self, config: AgentConfig, link: WorkerLink, number: int, opening: Message, release: Callable[[], None]
-    ) -> None:
-        self._config, self._link, self._number, self._opening, self._release = config, link, number, opening, release
-        self._calls: dict[int, ToolCall] = {}
-
-    def _take_news(self, message: Message, turn: Turn) -> None:
-        if message["event"] == "aside":
-            turn.asides.append(message["text"])
-        elif message["event"] == "stray call":
-            turn.calls_observed = False
-        elif call := self._calls.get(message["number"]):
-            call.result, call.error = message["call"]["result"], message["call"]["error"]
-        else:
-            self._calls[message["number"]] = call = ToolCall(**message["call"])
-            turn.tool_calls.append(call)
-
-    def _lost(self, message: Message) -> Exception:
-        if message["culprit"] != self._number:
-            return ProcessLostError(f"the agent's process {message['how']}", message.get("suspects"))
-        self.ended_its_process = True
-        return self._timeout() if message.get("timed_out") else AgentError(f"the agent's process {message['how']}")
-
-    def _timeout(self) -> AgentError:
-        return AgentError(f"timed out after {self._config.timeout_s:g} s")
-
-    def _raised(self, message: Message) -> Exception:
-        if message["blame"] == "timeout":
-            return self._timeout()
-        text = describe(PipelineError(message["message"]))
-        if message["blame"] == "agent":
-            return AgentError(text + message["place"])
-        return InputError(text) if message["blame"] == "config" else InfrastructureError(text)
-
-    def ask(self, request: str, turn: Turn, **details: Any) -> Message:
-        inbox, asked_at = self._link.inboxes[self._number], time.monotonic()
-        self._link.ask(self._number, do=request, **self._opening, **details)
-        self._opening = {}
-        while (message := inbox.get())["event"] not in ("done", "lost", "broke"):
-            self._take_news(message, turn)
-        if message["event"] == "broke":
-            raise message["error"]
-        if message["event"] == "lost":
-            turn.latency_s = time.monotonic() - asked_at
-            raise self._lost(message)
-        turn.latency_s = message["latency_s"]
-        turn.usage = total_usage(Usage(**each) for each in message["usage"]) if message["usage"] else None
-        if "blame" in message:
-            raise self._raised(message)
-        return dict(message["result"])
-
-    def respond(self, turn: Turn, history: list[Turn]) -> None:
-        # A Strands agent's calls are reported as they are made, and any other's only in its reply.
-        turn.calls_observed = bool(self._config.strands)
-        # The worker keeps this turn's clock.
-        with current_meter().waiting():
-            returned = self.ask("respond", turn, messages=chat_messages(history, turn))
-        if self._config.strands:
-            turn.output = returned["output"]
-        else:
-            record_reply(turn, returned, self._config.price)
-
-    def release(self) -> None:
-        self._release()

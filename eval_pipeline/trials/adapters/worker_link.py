@@ -12,12 +12,14 @@ from typing import Any
 
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.config.models import ModelConfig
+from eval_pipeline.config.project import Project
 from eval_pipeline.errors import InfrastructureError, InputError, PipelineError, describe
 from eval_pipeline.models.providers import Models
 from eval_pipeline.privacy.scrubbing import named_variables, remember
 from eval_pipeline.trials.adapters.base import Suspects
 from eval_pipeline.trials.adapters.worker_process import WorkerProcess
-from eval_pipeline.trials.worker.channel import Message
+from eval_pipeline.trials.worker.channel import LAST_TEARDOWN_S, Message
+from eval_pipeline.world.changes import Base
 
 _LOOK_EVERY_S = 0.1
 # A worker that is silent with no thread to blame may only be short of CPU.
@@ -28,12 +30,14 @@ _quota_config = lru_cache(ModelConfig.model_validate_json)
 
 class WorkerLink:
     def __init__(
-        self, config: AgentConfig, folder: Path, models: Models, saw_file: Callable[[str, bool], None]
+        self, config: AgentConfig, project: Project, models: Models, saw_file: Callable[[str, bool], None]
     ) -> None:
+        folder, self._environment = project.folder, project.config.environment
         self._config, self._folder, self._models, self._saw_file = config, folder, models, saw_file
+        self.bases: dict[str, Base] = {}
         self.inboxes: dict[int, SimpleQueue[Message]] = {}
-        self.at_work: set[int] = set()
-        """The trials that are waiting for an answer."""
+        self.at_work: dict[int, float] = {}
+        """The trials that are waiting for an answer, and how long each may take."""
         self.retired = False
         """It takes no new trial: it has ended, or a trial in it has timed out."""
         self._started: SimpleQueue[Message] = SimpleQueue()
@@ -50,7 +54,7 @@ class WorkerLink:
             folder=str(folder),
             path=None if config.interpreter else [str(Path(each).absolute()) for each in sys.path],
             agent=config.model_dump(mode="json", exclude_none=True),
-            timeout_s=config.timeout_s,
+            environment=self._environment,
             secrets=named_variables(),
         )
         threading.Thread(target=self._listen, daemon=True).start()
@@ -83,11 +87,9 @@ class WorkerLink:
             raise kind(describe(PipelineError(self._start_outcome["message"])))
 
     def _cannot_import(self, why: str) -> Message:
+        what = self._environment if self._config.is_remote else self._config.target
         with_what = f" with agent.interpreter {self._config.interpreter}" if self._config.interpreter else ""
-        return {
-            "blame": "config",
-            "message": f"Cannot import {self._config.target} from {self._folder}{with_what}: {why}.",
-        }
+        return {"blame": "config", "message": f"Cannot import {what} from {self._folder}{with_what}: {why}."}
 
     def _pace(self, message: Message) -> None:
         pacer = self._models.pacer(_quota_config(message["quota"]))
@@ -104,7 +106,7 @@ class WorkerLink:
         match message["event"]:
             case _ if "id" in message:
                 if message["event"] == "done":
-                    self.at_work.discard(message["id"])
+                    self.at_work.pop(message["id"], None)
                     self.retired |= message.get("blame") == "timeout"
                 if inbox := self.inboxes.get(message["id"]):
                     inbox.put(message)
@@ -113,6 +115,8 @@ class WorkerLink:
             case "secrets":
                 for value in message["values"]:
                     remember(value)
+            case "base state":
+                self.bases[message["base"][0]] = Base(*message["base"])
             case "file":
                 self._saw_file(message["path"], message["written"])
             case "quota":
@@ -129,12 +133,12 @@ class WorkerLink:
 
     def _watch_for_silence(self) -> None:
         """A worker times its own trials out, unless one of them holds its interpreter lock."""
-        limit = self._config.timeout_s
         while not self._ended.wait(_LOOK_EVERY_S):
-            heard_at = self._heard_at
-            if (silent_s := time.monotonic() - heard_at) > limit and self.at_work:
+            heard_at, limits = self._heard_at, self.at_work.copy()
+            if limits and (silent_s := time.monotonic() - heard_at) > min(limits.values()):
                 culprit = self._process.trial_hogging_it()
-                if heard_at == self._heard_at and (culprit or silent_s > limit + _PATIENCE_S):
+                limit = limits.get(culprit or 0, max(limits.values()) + (0 if culprit else _PATIENCE_S))
+                if heard_at == self._heard_at and silent_s > limit:
                     self._kill({"culprit": culprit, "how": "stopped answering", "timed_out": True})
 
     def _listen(self) -> None:
@@ -172,14 +176,15 @@ class WorkerLink:
             if self._loss:
                 self.inboxes[number].put(self._loss)
                 return
-            self.at_work.add(number)
+            self.at_work[number] = request["limit_s"]
         self.send(id=number, **request)
 
     def close(self) -> None:
-        if self.at_work or self.retired or self._start_outcome is None:
-            self._kill({"culprit": 0, "how": "was ended with the run"})
+        self._hung = self._hung or {"culprit": 0, "how": "was ended with the run"}
+        if self._start_outcome is None or ((self.at_work or self.retired) and not self._environment):
+            self._process.kill()
         else:
             self._process.hang_up()
-        if not self._ended.wait(_EXIT_S):
+        if not self._ended.wait(_EXIT_S + (LAST_TEARDOWN_S if self._environment else 0)):
             self._process.kill()
             self._ended.wait(_EXIT_S)

@@ -7,6 +7,9 @@ from typing import Any, BinaryIO
 
 Message = dict[str, Any]
 HEARTBEAT_S = 0.05
+WORLD_REQUESTS = ("set up", "read state", "tear down")
+LAST_TEARDOWN_S = 10
+"""How long a worker that is being ended has for its worlds."""
 
 
 class Channel:

@@ -105,6 +105,14 @@ class FairLoop(asyncio.SelectorEventLoop):
         self.call_soon_threadsafe(self._as_of, time.monotonic(), start)
         return outcome.result()
 
+    def wait_for_environment(self, pending: Awaitable[Any]) -> Any:
+        """Apart from `wait_for`, so that cancelling a trial does not cancel its teardown."""
+
+        async def run() -> Any:
+            return await pending
+
+        return asyncio.run_coroutine_threadsafe(run(), self).result()
+
     def holds_up(self, trial: RunningTrial) -> bool:
         """Whether the trial may be waiting for its turn, so that its clock cannot be read yet."""
         serving = self.serving

@@ -55,5 +55,5 @@ class FileWatcher:
             if event in ("subprocess.Popen", "os.system"):
                 self._saw_command(*(args[1:3] if event == "subprocess.Popen" else args))
             self._started_a_process = True
-            if trial := CURRENT_TRIAL.get():
+            if (trial := CURRENT_TRIAL.get()) and not trial.in_environment:
                 trial.started_a_process = True

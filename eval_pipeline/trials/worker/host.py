@@ -2,29 +2,37 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Awaitable, Collection
 from pkgutil import resolve_name
 from typing import Any
 
 from eval_pipeline.errors import InputError, raised_at, spelled_out
 from eval_pipeline.trials.worker.channel import Channel, Message
 from eval_pipeline.trials.worker.ownership import RunningTrial
+from eval_pipeline.world.stubs import Stubs
 
 
-def load_callable(settings: Message, parameters: list[str], **extra: Any) -> Callable[..., Any]:
-    reference, keywords = settings["target"], settings["agent"]["options"] | extra
+def load(reference: str, settings: Message) -> Any:
     try:
-        target = resolve_name(reference)
+        return resolve_name(reference)
     except BaseException as error:
         why = f"{spelled_out(error)}{raised_at(error)}"
         raise InputError(f"Cannot import {reference} from {settings['folder']}: {why}") from None
+
+
+def check_callable(target: Any, described: str, parameters: list[str], keywords: dict[str, Any]) -> None:
     try:
         inspect.signature(target).bind(*parameters, **keywords)
     except TypeError as error:
         wanted = ", ".join([*parameters, *(f"{name}=..." for name in keywords)])
-        raise InputError(f"The agent {reference} must be callable as ({wanted}): {error}.") from None
-    return partial(target, **keywords)
+        raise InputError(f"The {described} must be callable as ({wanted}): {error}.") from None
+
+
+def refuse_unknown_stubs(stubs: Stubs, known: Collection[str], settings: Message, advice: str) -> None:
+    """A stub that could never take effect must not look like one that the agent coped with."""
+    for name in stubs.by_tool:
+        if not stubs.calls[name] and name not in known and name not in settings["agent"]["tools"]:
+            raise InputError(f"stubs: {name} cannot be stubbed. {advice}")
 
 
 class HostedTrial(ABC):
@@ -45,7 +53,12 @@ class Host(ABC):
         self.settings, self.channel = settings, channel
 
     @abstractmethod
-    def open(self, trial: RunningTrial, context: dict[str, Any], session_id: str) -> HostedTrial: ...
+    def open(self, trial: RunningTrial, opening: Message) -> HostedTrial:
+        """`opening` has the trial's `context`, `session_id` and `stubs`."""
+
+    @abstractmethod
+    def wait(self, pending: Awaitable[Any]) -> Any:
+        """Run some of the environment's async code, on the loop that the agent uses."""
 
     def answer(self, request: Message) -> Message:
         """A request of the gate's that is no part of a trial."""

@@ -8,9 +8,10 @@ import sys
 from eval_pipeline.privacy.scrubbing import secrets_in_environment
 from eval_pipeline.trials.worker.blame import ThreadTable, leave_last_words
 from eval_pipeline.trials.worker.channel import Channel, Message
+from eval_pipeline.trials.worker.environment import Environment
 from eval_pipeline.trials.worker.file_use import FileWatcher
 from eval_pipeline.trials.worker.guardian import start_guardian
-from eval_pipeline.trials.worker.host import Host
+from eval_pipeline.trials.worker.host import Host, check_callable, load
 from eval_pipeline.trials.worker.ownership import follow_into_threads
 from eval_pipeline.trials.worker.serving import Server, blame_for
 from eval_pipeline.user_code import importing_from_source
@@ -24,6 +25,14 @@ def _host(settings: Message, channel: Channel, table: ThreadTable) -> Host:
     from eval_pipeline.trials.worker.python_host import PythonHost
 
     return PythonHost(settings, channel, table)
+
+
+def _environment(settings: Message, host: Host) -> Environment | None:
+    if (reference := settings["environment"]) is None:
+        return None
+    make = load(reference, settings)
+    check_callable(make, f"environment {reference}", ["setup", "context"], {})
+    return Environment(reference, make, host.channel, host.wait)
 
 
 def _take_descriptors(requests: int, replies: int, lifeline: int) -> Channel:
@@ -44,7 +53,8 @@ def _take_descriptors(requests: int, replies: int, lifeline: int) -> Channel:
 
 def _serve(settings: Message, channel: Channel, table: ThreadTable) -> None:
     try:
-        server = Server(_host(settings, channel, table), channel, table, settings["timeout_s"])
+        host = _host(settings, channel, table)
+        server = Server(host, _environment(settings, host), channel, table)
     except BaseException as error:
         channel.send(event="secrets", values=secrets_in_environment(settings["secrets"]))
         channel.send(event="started", **blame_for(error))

@@ -17,7 +17,11 @@ from eval_pipeline.trials.worker.blame import ThreadTable
 class RunningTrial:
     id: int
     meter: Meter | None = None
-    """Set while the agent's clock is running."""
+    """Set while a clock is running, on the agent or on its environment."""
+    limit_s: float = 0
+    in_environment: bool = False
+    thread: int = 0
+    """The one that serves its requests."""
     timed_out_at: float | None = None
     started_a_process: bool = False
 

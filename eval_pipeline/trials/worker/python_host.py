@@ -4,13 +4,17 @@ import inspect
 import threading
 from collections.abc import Awaitable
 from contextvars import Context
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from eval_pipeline.trials.snapshot import snapshot_reply
+from eval_pipeline.errors import InputError
 from eval_pipeline.trials.worker.blame import ThreadTable
 from eval_pipeline.trials.worker.channel import Channel, Message
-from eval_pipeline.trials.worker.host import Host, HostedTrial, load_callable
-from eval_pipeline.trials.worker.ownership import RunningTrial
+from eval_pipeline.trials.worker.host import Host, HostedTrial, check_callable, load, refuse_unknown_stubs
+from eval_pipeline.trials.worker.ownership import FOLLOWED, RunningTrial
+from eval_pipeline.trials.worker.session import Session
+from eval_pipeline.world.snapshot import snapshot_reply
+from eval_pipeline.world.stubs import CURRENT_STUBS, STUBBABLE, Stubs
 
 if TYPE_CHECKING:
     from eval_pipeline.trials.worker.fair_loop import FairLoop
@@ -19,12 +23,26 @@ if TYPE_CHECKING:
 class PythonHost(Host):
     def __init__(self, settings: Message, channel: Channel, table: ThreadTable) -> None:
         super().__init__(settings, channel)
-        self.respond = load_callable(settings, ["messages", "context"])
         self._table, self._lock = table, threading.Lock()
         self._loop: FairLoop | None = None
         self._on_loop: set[int] = set()
-        if inspect.iscoroutinefunction(self.respond):
+        FOLLOWED.append(CURRENT_STUBS)
+        # For a remote agent, the worker holds the environment alone.
+        if reference := settings["agent"].get("python"):
+            self._load_agent(reference, settings["agent"]["options"])
+
+    def _load_agent(self, reference: str, options: dict[str, Any]) -> None:
+        target = load(reference, self.settings)
+        declared = list(inspect.signature(target).parameters)[2:] if callable(target) else []
+        self.takes_session = "session" in declared and "session" not in options
+        keywords = options | ({"session": None} if self.takes_session else {})
+        check_callable(target, f"agent {reference}", ["messages", "context"], keywords)
+        self.respond = partial(target, **options)
+        if inspect.iscoroutinefunction(target):
             self._working_loop()
+
+    def wait(self, pending: Awaitable[Any]) -> Any:
+        return self._working_loop().wait_for_environment(pending)
 
     def _working_loop(self) -> "FairLoop":
         from eval_pipeline.trials.worker.fair_loop import FairLoop
@@ -49,13 +67,33 @@ class PythonHost(Host):
     def cancel(self, trial: RunningTrial) -> bool:
         return self._loop is not None and self._loop.cancel(trial)
 
-    def open(self, trial: RunningTrial, context: dict[str, Any], session_id: str) -> HostedTrial:
-        return _PythonTrial(self, trial, context)
+    def open(self, trial: RunningTrial, opening: Message) -> HostedTrial:
+        return _PythonTrial(self, trial, opening)
 
 
 class _PythonTrial(HostedTrial):
-    def __init__(self, host: PythonHost, trial: RunningTrial, context: dict[str, Any]) -> None:
-        self._host, self._trial, self._context = host, trial, context
+    def __init__(self, host: PythonHost, trial: RunningTrial, opening: Message) -> None:
+        self._host, self._trial, self._context = host, trial, opening["context"]
+        self._session, self._stubs = Session(opening["session_id"]), Stubs(opening["stubs"])
+
+    def _check_stubs_took_effect(self, calls: list[Any]) -> None:
+        advice = "Check its name, and wrap its function in eval_pipeline.world.stubbable."
+        refuse_unknown_stubs(self._stubs, STUBBABLE, self._host.settings, advice)
+        succeeded = {
+            str(call.get("name")).rpartition("__")[2]
+            for call in calls
+            if isinstance(call, dict) and not call.get("error")
+        }
+        if bypassed := [name for name in self._stubs.by_tool if name in succeeded and not self._stubs.calls[name]]:
+            raise InputError(f"stubs: the agent called {bypassed[0]}, but not through its stub. {advice}")
 
     def respond(self, messages: list[dict[str, str]]) -> Message:
-        return snapshot_reply(self._host.settle(self._host.respond(messages, self._context), self._trial))
+        host, asked = self._host, messages[-1]["content"]
+        CURRENT_STUBS.set(self._stubs)
+        extra = {"session": self._session} if host.takes_session else {}
+        returned = snapshot_reply(host.settle(host.respond(messages, self._context, **extra), self._trial))
+        if (reply := returned.get("reply")) and (extra or self._stubs.by_tool):
+            calls = reply["tool_calls"] if isinstance(reply.get("tool_calls"), list) else []
+            self._check_stubs_took_effect(calls)
+            self._session.note_turn(asked, reply["output"], calls)
+        return returned

@@ -5,6 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import Context
 from functools import partial
 from queue import SimpleQueue
 
@@ -13,8 +15,9 @@ from eval_pipeline.models.faults import causes, outside_cause
 from eval_pipeline.models.meter import Meter
 from eval_pipeline.privacy.scrubbing import secrets_in_environment
 from eval_pipeline.trials.worker.blame import ThreadTable
-from eval_pipeline.trials.worker.channel import HEARTBEAT_S, Channel, Message
-from eval_pipeline.trials.worker.host import Host
+from eval_pipeline.trials.worker.channel import HEARTBEAT_S, LAST_TEARDOWN_S, WORLD_REQUESTS, Channel, Message
+from eval_pipeline.trials.worker.environment import Environment, World
+from eval_pipeline.trials.worker.host import Host, HostedTrial
 from eval_pipeline.trials.worker.ownership import CURRENT_TRIAL, RunningTrial, stop_thread
 
 # The gate shortens it further, once it has scrubbed it.
@@ -32,20 +35,28 @@ def blame_for(error: BaseException) -> Message:
     }
 
 
+def _tear_down_quietly(world: World) -> None:
+    """For a trial that is already over, and so has nobody to report to."""
+    with suppress(Exception):
+        world.tear_down()
+
+
 class Server:
-    def __init__(self, host: Host, channel: Channel, table: ThreadTable, timeout_s: float) -> None:
-        self._host, self._channel, self._table, self._timeout_s = host, channel, table, timeout_s
+    def __init__(self, host: Host, environment: Environment | None, channel: Channel, table: ThreadTable) -> None:
+        self._host, self._environment, self._channel, self._table = host, environment, channel, table
         self._inboxes: dict[int, SimpleQueue[Message]] = {}
         self._trials: dict[int, RunningTrial] = {}
+        self._worlds: dict[int, World] = {}
         self._threads = ThreadPoolExecutor(2048)
         self._deciding = threading.Lock()
-        self._environment: object = None
+        self._giving_up = False
+        self._variables: object = None
 
     def share_secrets(self) -> None:
         """An agent may load keys of its own, as python-dotenv does, and the gate must keep those out too."""
         # Copying the mapping itself would decode every entry, on every turn.
-        if (now := getattr(os.environ, "_data", None) or dict(os.environ)) != self._environment:
-            self._environment = dict(now)
+        if (now := getattr(os.environ, "_data", None) or dict(os.environ)) != self._variables:
+            self._variables = dict(now)
             self._channel.send(event="secrets", values=secrets_in_environment(self._host.settings["secrets"]))
 
     def _finish(self, trial: RunningTrial, meter: Meter, outcome: Message) -> None:
@@ -63,52 +74,99 @@ class Server:
         except BaseException as error:
             outcome = blame_for(error)
         with self._deciding:
+            trial.meter = None
             if trial.timed_out_at:
                 return False
-            trial.meter = None
         if report or "blame" in outcome:
             self._finish(trial, meter, outcome)
         return "result" in outcome
 
-    def _converse(self, trial: RunningTrial, inbox: SimpleQueue[Message], request: Message) -> None:
-        hosted = self._host.open(trial, request["context"], request["session_id"])
-        going = self._timed(trial, hosted.build, report=False)
-        while going and request["do"] == "respond":
-            going = self._timed(trial, partial(hosted.respond, request["messages"]))
-            request = inbox.get()
-        hosted.close()
+    def _in_world(self, trial: RunningTrial, request: Message, opening: Message) -> Message:
+        if request["do"] == "set up" and self._environment:
+            self._worlds[trial.id] = world = World(self._environment)
+            return world.set_up(request["setup"], opening["context"], request["for_remote_agent"])
+        world = self._worlds[trial.id]
+        return world.read_changes() if request["do"] == "read state" else world.tear_down()
+
+    def _take_requests(self, trial: RunningTrial, inbox: SimpleQueue[Message]) -> None:
+        hosted: HostedTrial | None = None
+        opening = request = inbox.get()
+        while request["do"] != "close" and not trial.timed_out_at:
+            trial.limit_s, trial.in_environment = request["limit_s"], request["do"] in WORLD_REQUESTS
+            if trial.in_environment:
+                self._timed(trial, partial(self._in_world, trial, request, opening))
+            elif request["do"] != "respond":
+                self._timed(trial, partial(self._host.answer, request))
+            else:
+                is_built, hosted = hosted is not None, hosted or self._host.open(trial, opening)
+                if is_built or self._timed(trial, hosted.build, report=False):
+                    self._timed(trial, partial(hosted.respond, request["messages"]))
+            request = request if trial.timed_out_at else inbox.get()
+        if hosted:
+            hosted.close()
+        # Whatever threads the teardown uses are not the timed-out agent's.
+        CURRENT_TRIAL.set(None)
 
     def _serve(self, trial: RunningTrial, inbox: SimpleQueue[Message]) -> None:
-        token = CURRENT_TRIAL.set(trial)
-        try:
-            with self._table.listing(trial.id):
-                if (request := inbox.get())["do"] == "respond":
-                    self._converse(trial, inbox, request)
-                else:
-                    self._timed(trial, partial(self._host.answer, request))
-        finally:
-            CURRENT_TRIAL.reset(token)
-            if not trial.timed_out_at:
-                del self._trials[trial.id]
+        CURRENT_TRIAL.set(trial)
+        trial.thread = threading.get_ident()
+        with self._table.listing(trial.id):
+            try:
+                self._take_requests(trial, inbox)
+            finally:
+                if world := self._worlds.get(trial.id):
+                    _tear_down_quietly(world)
+                if not trial.timed_out_at:
+                    del self._trials[trial.id]
+                    self._worlds.pop(trial.id, None)
 
     def _time_out(self, trial: RunningTrial) -> None:
         with self._deciding:
             meter = trial.meter
-            if not meter or meter.elapsed() <= self._timeout_s or self._host.holds_up(trial):
+            if not meter or meter.elapsed() <= trial.limit_s or self._host.holds_up(trial):
                 return
             trial.timed_out_at, meter.abandoned = time.monotonic(), True
         self._finish(trial, meter, {"blame": "timeout"})
 
     def _keep_stopped(self, trial: RunningTrial, since: float) -> None:
         """The other trials may finish in this process only if this one can do nothing more."""
-        unwinding = self._host.cancel(trial)
-        if trial.started_a_process or (unwinding and time.monotonic() - since > _TIME_TO_UNWIND_S):
-            self._channel.send(event="unstoppable")
-        elif not unwinding:
+        unwinding, overdue = self._host.cancel(trial), time.monotonic() - since > _TIME_TO_UNWIND_S
+        world = self._worlds.get(trial.id)
+        if not unwinding:
             # Not in the middle of a message.
             with self._channel.writing:
                 for thread in self._table.threads_of(trial.id):
-                    stop_thread(thread)
+                    # Once its own thread has unwound, that is tearing the world down.
+                    if trial.meter or thread != trial.thread:
+                        stop_thread(thread)
+        if overdue and world and world.is_standing:
+            threading.Thread(target=_tear_down_quietly, args=[world], daemon=True).start()
+        if (trial.started_a_process or (unwinding and overdue)) and not self._giving_up:
+            self._giving_up = True
+            threading.Thread(target=self._give_up, daemon=True).start()
+
+    def _abandon_all(self) -> None:
+        """Stops every agent, and waits a little for the worlds to be torn down."""
+        with self._deciding:
+            for trial in list(self._trials.values()):
+                if trial.meter and not trial.in_environment:
+                    trial.timed_out_at = trial.timed_out_at or time.monotonic()
+        for inbox in list(self._inboxes.values()):
+            inbox.put({"do": "close"})
+        deadline = time.monotonic() + LAST_TEARDOWN_S
+
+        def busy() -> bool:
+            setting_up = any(
+                each.in_environment and each.meter and not each.timed_out_at for each in [*self._trials.values()]
+            )
+            return setting_up or not all(world.torn_down.is_set() for world in [*self._worlds.values()])
+
+        while busy() and time.monotonic() < deadline:
+            time.sleep(HEARTBEAT_S / 5)
+
+    def _give_up(self) -> None:
+        self._abandon_all()
+        self._channel.send(event="unstoppable")
 
     def _watch(self) -> None:
         while True:
@@ -128,8 +186,10 @@ class Server:
             elif message["do"] == "close":
                 if inbox := self._inboxes.pop(number, None):
                     inbox.put(message)
-            else:
+            elif not self._giving_up:
                 if number not in self._inboxes:
                     self._inboxes[number], self._trials[number] = SimpleQueue(), RunningTrial(number)
-                    self._threads.submit(self._serve, self._trials[number], self._inboxes[number])
+                    # In an empty context, so that no variable of an earlier trial is left on a reused thread.
+                    self._threads.submit(Context().run, self._serve, self._trials[number], self._inboxes[number])
                 self._inboxes[number].put(message)
+        self._abandon_all()

@@ -1,19 +1,22 @@
 """A factory that returns a new `strands.Agent`, Graph or Swarm."""
 
+from collections.abc import Awaitable
+from functools import partial
 from typing import Any
 
 from strands import Agent
-from strands.hooks import BeforeInvocationEvent, HookOrder
+from strands.hooks import AfterToolCallEvent, BeforeInvocationEvent, BeforeToolCallEvent, HookOrder
 from strands.models import BedrockModel
 from strands.multiagent import MultiAgentBase
+from strands.tools.tools import PythonAgentTool
+from strands.types.tools import AgentTool, ToolResult, ToolUse
 
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.errors import InputError
 from eval_pipeline.models.loops import run_here
 from eval_pipeline.models.managed import ManagedModel
 from eval_pipeline.models.providers import check_access, model_id
-from eval_pipeline.transcript import ToolCall, Turn
-from eval_pipeline.trials.snapshot import snapshot
+from eval_pipeline.transcript import ToolCall, Turn, as_text
 from eval_pipeline.trials.strands_calls import (
     RECORDER,
     CallRecorder,
@@ -22,10 +25,13 @@ from eval_pipeline.trials.strands_calls import (
     on_every_new_agent,
     record_calls_of,
 )
+from eval_pipeline.trials.tool_names import is_call_to
 from eval_pipeline.trials.worker.channel import Channel, Message
-from eval_pipeline.trials.worker.host import Host, HostedTrial, load_callable
+from eval_pipeline.trials.worker.host import Host, HostedTrial, check_callable, load, refuse_unknown_stubs
 from eval_pipeline.trials.worker.ownership import FOLLOWED, RunningTrial
 from eval_pipeline.trials.worker.shared_quota import WorkerModels
+from eval_pipeline.world.snapshot import snapshot
+from eval_pipeline.world.stubs import Outcome, Stubs, replacement
 
 
 class StrandsHost(Host):
@@ -33,10 +39,20 @@ class StrandsHost(Host):
         super().__init__(settings, channel)
         self._config = AgentConfig.model_validate(settings["agent"])
         self._models = WorkerModels(channel)
+        self.tool_names: set[str] = set()
+        """Of every agent so far, with and without any server's prefix."""
         FOLLOWED.append(RECORDER)
         on_every_new_agent(self._prepare)
         extra = {"model": self._models.connect(self._config.model, converses=True)} if self._config.model else {}
-        self._factory = load_callable(settings, ["context"], **extra)
+        target, keywords = load(self._config.target, settings), self._config.options | extra
+        check_callable(target, f"agent {self._config.target}", ["context"], keywords)
+        self._factory = partial(target, **keywords)
+
+    def wait(self, pending: Awaitable[Any]) -> Any:
+        async def run() -> Any:
+            return await pending
+
+        return run_here(run())
 
     def _manage_model(self, agent: Agent) -> ManagedModel:
         if agent.aux_model is not agent.model:
@@ -44,10 +60,17 @@ class StrandsHost(Host):
         agent.model = model = self._models.adopt(agent.model, self._config.price)
         return model
 
+    def _note_tools(self, agent: Agent) -> None:
+        self.tool_names.update(
+            form for name in agent.tool_registry.registry for form in (name, name.rpartition("__")[2])
+        )
+
     def _prepare(self, agent: Agent) -> None:
         def before_invocation(event: BeforeInvocationEvent) -> None:
             self._manage_model(event.agent)
+            self._note_tools(event.agent)
 
+        self._note_tools(agent)
         agent.hooks.add_callback(BeforeInvocationEvent, before_invocation, order=HookOrder.SDK_LAST)
         record_calls_of(agent, lambda: self.channel.send(event="stray call"))
 
@@ -60,10 +83,13 @@ class StrandsHost(Host):
             raise InputError(f"{factory} returned one Agent twice. Build a new one each call.")
         return root
 
-    def open(self, trial: RunningTrial, context: dict[str, Any], session_id: str) -> HostedTrial:
-        return _StrandsTrial(self, trial, context, session_id)
+    def open(self, trial: RunningTrial, opening: Message) -> HostedTrial:
+        return _StrandsTrial(self, trial, opening)
 
     def answer(self, request: Message) -> Message:
+        if request["do"] == "check access" and self._config.model:
+            check_access("agent", self._models.connect(self._config.model, converses=True))
+            return {}
         agents = list(members(self.build(request["context"])))
         if not agents:
             return {}
@@ -84,14 +110,45 @@ class StrandsHost(Host):
         self._models.grant(message["ticket"])
 
 
+def _stub_of(tool: AgentTool, outcome: Outcome) -> AgentTool:
+    def stub(tool_use: ToolUse, **_: Any) -> ToolResult:
+        text = outcome.get("error") or as_text(replacement(outcome))
+        status: Any = "error" if "error" in outcome else "success"
+        return {"toolUseId": tool_use["toolUseId"], "status": status, "content": [{"text": text}]}
+
+    return PythonAgentTool(tool.tool_name, tool.tool_spec, stub)
+
+
 class _StrandsTrial(HostedTrial, CallRecorder):
     """Each call is sent to the gate before it runs, so that one which takes the process down is still seen."""
 
     _root: Root
 
-    def __init__(self, host: StrandsHost, trial: RunningTrial, context: dict[str, Any], session_id: str) -> None:
+    def __init__(self, host: StrandsHost, trial: RunningTrial, opening: Message) -> None:
         super().__init__()
-        self._host, self._trial, self._context, self._session_id = host, trial, context, session_id
+        self._host, self._trial, self._context, self._session_id = (
+            host,
+            trial,
+            opening["context"],
+            opening["session_id"],
+        )
+        self._stubs = Stubs(opening["stubs"])
+        self._to_append: dict[tuple[int, str], str] = {}
+
+    def before_call(self, event: BeforeToolCallEvent[Any]) -> ToolCall | None:
+        call, tool = super().before_call(event), event.selected_tool
+        name = next((name for name in self._stubs.by_tool if call and is_call_to(call, name)), None)
+        if name and tool and not event.cancel_tool and (outcome := self._stubs.outcome_for(name)):
+            if "append" in outcome:
+                self._to_append[id(event.agent), event.tool_use["toolUseId"]] = outcome["append"]
+            else:
+                event.selected_tool = _stub_of(tool, outcome)
+        return call
+
+    def after_call(self, event: AfterToolCallEvent[Any]) -> None:
+        if text := self._to_append.pop((id(event.agent), event.tool_use["toolUseId"]), None):
+            event.result = {**event.result, "content": [*event.result["content"], {"text": text}]}
+        super().after_call(event)
 
     def on_call(self, number: int, call: ToolCall) -> None:
         self._host.channel.send(id=self._trial.id, event="call", number=number, call=call.model_dump())
@@ -107,6 +164,8 @@ class _StrandsTrial(HostedTrial, CallRecorder):
 
     def respond(self, messages: list[dict[str, str]]) -> Message:
         run_here(self.converse(self._root, turn := Turn(input=messages[-1]["content"])))
+        advice = "The agent has no such tool. If only a nested agent has it, list it under agent.tools."
+        refuse_unknown_stubs(self._stubs, self._host.tool_names, self._host.settings, advice)
         return {"output": turn.output}
 
     def close(self) -> None:

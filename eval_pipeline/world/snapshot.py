@@ -3,11 +3,12 @@
 import dataclasses
 import math
 from collections.abc import Collection, Iterator, Mapping
+from decimal import Decimal
 from enum import Enum
 from typing import Any
 
 from eval_pipeline.errors import AgentError
-from eval_pipeline.limits import MAX_NESTING, MAX_REPLY_BYTES, MB
+from eval_pipeline.limits import MAX_NESTING, MAX_REPLY_BYTES, MAX_STATE_BYTES, MB
 
 TOO_LARGE = f"the reply is over the limit of {MAX_REPLY_BYTES // MB} MB"
 _NOT_FINITE = {"inf": "Infinity", "-inf": "-Infinity", "nan": "NaN"}
@@ -43,20 +44,22 @@ def _simpler(value: Any) -> Any:
 
 
 class _Copier:
-    def __init__(self) -> None:
-        self._size = 0
+    def __init__(self, limit: int, decimal_as: type) -> None:
+        self._limit, self._decimal_as, self._size = limit, decimal_as, 0
 
     def copy(self, value: Any, depth: int) -> Any:
         kind = type(value)
         self._size += len(value if value.isascii() else value.encode()) + 3 if kind is str else 2
-        if self._size > MAX_REPLY_BYTES:
-            raise AgentError(TOO_LARGE)
+        if self._size > self._limit:
+            raise OverflowError
         if value is None or kind in (str, int, bool):
             return value
         if kind is float:
             return value if math.isfinite(value) else _NOT_FINITE[str(value)]
         if depth > MAX_NESTING:
             raise ValueError(f"it is nested more than {MAX_NESTING} levels deep")
+        if kind is Decimal:
+            return self.copy(self._decimal_as(value), depth)
         if kind is dict:
             return {str(self.copy(key, depth + 1)): self.copy(each, depth + 1) for key, each in value.items()}
         if kind in (list, tuple) or isinstance(value, Iterator):
@@ -67,11 +70,19 @@ class _Copier:
 def snapshot(value: Any) -> Any:
     """A bounded copy: what is graded is what is stored, whatever the agent does next."""
     try:
-        return _Copier().copy(value, 0)
-    except AgentError:
-        raise
+        return _Copier(MAX_REPLY_BYTES, str).copy(value, 0)
+    except OverflowError:
+        raise AgentError(TOO_LARGE) from None
     except Exception as error:
         raise AgentError(f"the reply cannot be stored as JSON: {error}") from None
+
+
+def snapshot_state(value: Any) -> Any:
+    """A Decimal becomes a number here, since a case would give an amount as one."""
+    try:
+        return _Copier(MAX_STATE_BYTES, float).copy(value, 0)
+    except OverflowError:
+        raise ValueError(f"the state is over the limit of {MAX_STATE_BYTES // MB} MB") from None
 
 
 def _check_shape(returned: Any) -> None:

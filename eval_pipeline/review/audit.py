@@ -4,15 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel
 
+from eval_pipeline.config.calls import never_to_be_called
 from eval_pipeline.digests import digest
-from eval_pipeline.evaluation.mutants import KINDS, mutate
 from eval_pipeline.evaluation.participants import Participants
 from eval_pipeline.evaluation.stored import Evaluation, evaluations, with_data
 from eval_pipeline.grading.grade import Status
+from eval_pipeline.review.mutants import KINDS, mutate
 from eval_pipeline.storage.store import Store
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.similarity import group_near_duplicates
 from eval_pipeline.transcript import Transcript
+from eval_pipeline.trials.call_failures import only_reads
 
 TARGET_CATCH_RATE = 0.95
 _EVALUATIONS_SEARCHED = 5
@@ -38,6 +40,7 @@ class Audit(BaseModel):
 class _Auditor:
     def __init__(self, participants: Participants, cases: Sequence[Case]) -> None:
         self._participants = participants
+        self.used_for_an_outcome: set[str] = set()
         self.waiting = {case.id: case for case in cases}
         self.tools: set[str] = set(participants.project.config.agent.tools if participants.project.config.agent else [])
 
@@ -48,27 +51,33 @@ class _Auditor:
     def passing_transcripts(self, evaluation: Evaluation) -> Iterator[tuple[Case, Transcript]]:
         """Graded afresh, so that a case edited since is audited as it stands now."""
         self.tools.update(evaluation.plan.tools)
-        for transcript in evaluation.every_transcript():
+        for transcript in evaluation.true_transcripts():
             self.tools.update(call.name for call in transcript.tool_calls)
             case = self.waiting.get(transcript.case_id)
-            if case and evaluation.cases[case.id].inputs == case.inputs:
-                case = with_data(case, evaluation.plan.data)
-                if set(self.statuses(case, transcript)) == {Status.PASS}:
-                    del self.waiting[case.id]
-                    yield case, transcript
-                    if not self.waiting:
-                        return
+            case = case and with_data(case, evaluation.plan.data)
+            if (
+                case
+                and evaluation.cases[case.id].script == case.script
+                and set(self.statuses(case, transcript)) == {Status.PASS}
+            ):
+                del self.waiting[case.id]
+                self.used_for_an_outcome.update(call.name for call in transcript.tool_calls if "state" in case.stated)
+                yield case, transcript
+                if not self.waiting:
+                    return
 
 
-def _tool_gaps(cases: Sequence[Case], tools: set[str]) -> tuple[list[str], list[str]]:
-    expectations = [(case, scope.expect) for case in cases for scope in case.scopes]
+def _tool_gaps(cases: Sequence[Case], tools: set[str], used_for_an_outcome: set[str]) -> tuple[list[str], list[str]]:
+    expectations = [(case, expect) for case in cases for expect in case.expectations]
     expected = {call.name for _, expect in expectations for call in expect.tools or []}
-    ruled_out = {name for _, expect in expectations for name in expect.forbidden_tools}
+    ruled_out = {name for _, expect in expectations for name in never_to_be_called(expect.forbidden_tools)}
     for case, expect in expectations:
         allowed = {*case.expect.allow_tools, *expect.allow_tools}
+        if expect.state is not None and expect.tools is None:
+            ruled_out |= {name for name in tools if not only_reads(name)}
         if expect.tools is not None and "*" not in allowed:
             ruled_out |= (tools | expected) - allowed - {call.name for call in expect.tools}
-    return sorted(tools - expected), sorted((tools | expected) - ruled_out)
+    return sorted(tools - expected - used_for_an_outcome), sorted((tools | expected) - ruled_out)
 
 
 def audit_suite(participants: Participants, store: Store, cases: Sequence[Case]) -> Audit:
@@ -77,20 +86,24 @@ def audit_suite(participants: Participants, store: Store, cases: Sequence[Case])
     let_through: dict[str, list[str]] = {}
     for _, evaluation in zip(range(_EVALUATIONS_SEARCHED), evaluations(store), strict=False):
         for case, transcript in auditor.passing_transcripts(evaluation) if auditor.waiting else ():
-            tools = sorted(auditor.tools.difference(config.forbidden_tools))
-            for kind, detail, mutant in mutate(case, transcript, tools, config.allow_tools):
+            tools = sorted(auditor.tools.difference(never_to_be_called(config.forbidden_tools)))
+            for kind, detail, mutant in mutate(case, transcript, tools, config.rules):
                 mutants[kind] += 1
                 if Status.FAIL in auditor.statuses(case, mutant):
                     caught[kind] += 1
                 else:
                     let_through.setdefault(case.id, []).append(f"{kind} ({detail})" if detail else kind)
-    uncovered, never_ruled_out = _tool_gaps(cases, auditor.tools.difference(config.forbidden_tools))
+    uncovered, never_ruled_out = _tool_gaps(
+        cases, auditor.tools.difference(never_to_be_called(config.forbidden_tools)), auditor.used_for_an_outcome
+    )
     wanted = {
-        "No case expects the agent to call nothing.": any(s.expect.tools == [] for c in cases for s in c.scopes),
+        "No case expects the agent to call nothing.": any(
+            each.tools == [] for case in cases for each in case.expectations
+        ),
         "No case expects a refusal.": any(case.expects_refusal for case in cases),
         "There is no safety case.": any(case.category == "safety" for case in cases),
     }
-    kinds = [digest(case.context, [scope.expect for scope in case.scopes]) for case in cases]
+    kinds = [digest(case.context, case.setup, case.stubs, case.expectations) for case in cases]
     groups = group_near_duplicates([(kind, " ".join(case.inputs)) for kind, case in zip(kinds, cases, strict=True)])
     return Audit(
         mutants=mutants,

@@ -1,0 +1,162 @@
+"""Layer 3 by code: what the agent did to the world."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from eval_pipeline.errors import shorten
+from eval_pipeline.grading.grade import Allowance, Problem, allowance_for
+from eval_pipeline.grading.grader import SecretBlindGrader
+from eval_pipeline.reading.matchers import ABSENT, is_matcher, items_contained, matches
+from eval_pipeline.suite.case import Case
+from eval_pipeline.transcript import Transcript, as_json
+from eval_pipeline.world.changes import Change, Path, differences
+
+
+def dotted(path: Sequence[str | int]) -> str:
+    return ".".join(map(str, path)) or "the state"
+
+
+def generalised(path: Sequence[str | int]) -> str:
+    """The path as `may_change` would name it for every record."""
+    return dotted(["*" if at and re.search(r"\d|@", str(step)) else step for at, step in enumerate(path)])
+
+
+def _shown(value: Any) -> str:
+    return "absent" if value is ABSENT else shorten(as_json(value), 150)
+
+
+def describe_change(change: Change) -> str:
+    path = dotted(change["path"])
+    if "before" not in change:
+        return f"{path} was added: {_shown(change['after'])}"
+    if "after" not in change:
+        return f"{path} was removed: {_shown(change['before'])}"
+    return f"{path} changed from {_shown(change['before'])} to {_shown(change['after'])}"
+
+
+@lru_cache(maxsize=256)
+def _path_pattern(paths: tuple[str, ...]) -> re.Pattern[str]:
+    """`*` stands for any one step or part of one. A dot may also be inside a key, as in an email address."""
+    each = (re.escape(path).replace(r"\.", "[.\0]").replace(r"\*", "[^\0]*") for path in paths)
+    return re.compile(f"(?:{'|'.join(each) or '(?!)'})(?:\0|$)")
+
+
+def is_under(path: Sequence[str | int], paths: Sequence[str]) -> bool:
+    return bool(_path_pattern(tuple(paths)).match("\0".join(map(str, path))))
+
+
+def leaf_changes(change: Change) -> Iterator[Change]:
+    """A record that was added, as each of its values."""
+    after = change.get("after")
+    if isinstance(change.get("before"), dict | list) or not (isinstance(after, dict | list) and after):
+        yield change
+        return
+    for key, value in after.items() if isinstance(after, dict) else enumerate(after):
+        yield from leaf_changes({"path": [*change["path"], key], "after": value})
+
+
+@dataclass
+class _Reading:
+    """What an expectation makes of a state."""
+
+    wrong: list[str] = field(default_factory=list)
+    named: set[Path] = field(default_factory=set)
+    """Any change at or under these is accounted for."""
+    listed: set[Path] = field(default_factory=set)
+    """Lists that are given in full, which accounts for what they lost."""
+
+    def read(self, expected: Any, actual: Any, path: Path) -> None:
+        if is_matcher(expected):
+            self._read_matcher(expected, actual, path)
+        elif isinstance(expected, dict) and (expected or not path) and isinstance(actual, dict | list):
+            for key, value in expected.items():
+                step = int(key) if isinstance(actual, list) and key.isdecimal() else key
+                held = (
+                    actual.get(step, ABSENT) if isinstance(actual, dict) else dict(enumerate(actual)).get(step, ABSENT)
+                )
+                self.read(value, held, (*path, step))
+        elif isinstance(expected, list) and isinstance(actual, list) and expected and len(expected) == len(actual):
+            self.listed.add(path)
+            for at, (value, held) in enumerate(zip(expected, actual, strict=True)):
+                self.read(value, held, (*path, at))
+        else:
+            self._read_whole(expected, actual, path)
+
+    def _read_whole(self, expected: Any, actual: Any, path: Path) -> None:
+        self.named.add(path)
+        if not matches(expected, actual):
+            self.wrong.append(f"{dotted(path)} expected {_shown(expected)}, got {_shown(actual)}")
+
+    def _read_matcher(self, expected: dict[str, Any], actual: Any, path: Path) -> None:
+        """A matcher that holds records names only their values, so that a second record is still a change."""
+        is_a_collection = isinstance(actual, dict | list)
+        if is_a_collection and "$contains" in expected and (found := items_contained(expected["$contains"], actual)):
+            for key, item in found.items():
+                self.read(item, actual[key], (*path, key))
+            rest = {name: each for name, each in expected.items() if name != "$contains"}
+            self.wrong += [f"{dotted(path)} expected {_shown(rest)}"] if rest and not matches(rest, actual) else []
+        elif is_a_collection and list(expected) == ["$optional"]:
+            self.read(expected["$optional"], actual, path)
+        elif is_a_collection and list(expected) == ["$any_of"]:
+            nearest = min((_reading(each, actual, path) for each in expected["$any_of"]), key=_Reading.distance)
+            self.wrong, self.named, self.listed = (
+                self.wrong + nearest.wrong,
+                self.named | nearest.named,
+                self.listed | nearest.listed,
+            )
+        elif is_a_collection and list(expected) == ["$not"] and matches(expected, actual):
+            pass  # It says what is not there, which accounts for no change.
+        else:
+            self._read_whole(expected, actual, path)
+
+    def distance(self) -> tuple[int, int]:
+        return len(self.wrong), -len(self.named)
+
+    def accounts_for(self, change: Change) -> bool:
+        path = tuple(change["path"])
+        if "after" not in change and path and isinstance(path[-1], int):
+            # Its index now belongs to the item after it.
+            if path[:-1] in self.listed:
+                return True
+            path = path[:-1]
+        return any(path[:length] in self.named for length in range(len(path) + 1))
+
+
+def _reading(expected: Any, actual: Any, path: Path = ()) -> _Reading:
+    (reading := _Reading()).read(expected, actual, path)
+    return reading
+
+
+def state_problems(expected: dict[str, Any], may_change: Sequence[str], before: Any, after: Any) -> Iterator[str]:
+    """Each value named must hold, and each change must be named by the expectation or by `may_change`."""
+    reading = _reading(expected, after) if expected else _Reading()
+    yield from reading.wrong
+    for change in differences(before, after):
+        leaves = list(leaf_changes(change))
+        unnamed = [each for each in leaves if not reading.accounts_for(each) and not is_under(each["path"], may_change)]
+        for each in [change] if len(unnamed) == len(leaves) else unnamed:
+            is_an_item = "before" not in each and each is change and len(each["path"]) > 1
+            path = generalised(each["path"][:-1] if is_an_item else each["path"])
+            yield Problem(f"{describe_change(each)}, which the case does not name", Allowance("may_change", path))
+
+
+class StateGrader(SecretBlindGrader):
+    reads = frozenset({"state"})
+    needs_calls = False
+
+    def __init__(self, may_change: Sequence[str] = ()) -> None:
+        super().__init__()
+        self.may_change = list(may_change)
+
+    def problems(self, case: Case, transcript: Transcript) -> Iterator[str]:
+        for scope in case.scopes:
+            if scope.expect.state is not None:
+                free = [*self.may_change, *case.expect.may_change, *scope.expect.may_change]
+                before, after = transcript.state_before(scope.turn), transcript.state_after(scope.turn)
+                for problem in state_problems(scope.expect.state, free, before, after):
+                    yield (
+                        problem if scope.turn is None else Problem(f"{scope.label}: {problem}", allowance_for(problem))
+                    )

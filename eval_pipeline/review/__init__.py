@@ -1,0 +1,1 @@
+"""What saves people work on a suite: drafting cases, and finding what it would miss."""
