@@ -1,5 +1,5 @@
-"""A language model wrote these calls and replies from the system prompt and the tools alone, with no sight of the cases'
-expectations. They are model-labelled as correct. The calls are made again here, on the real tools."""
+"""A language model wrote these calls and replies from the system prompt and the tools alone, with no sight of what the
+cases expect. They are model-labelled as correct. The calls are made again here, on the real tools."""
 
 from pathlib import Path
 
@@ -15,7 +15,8 @@ CASES = load_cases(Path(__file__).parent / "starter/cases")
 
 class Replay(StandIn):
     def next_step(self, now):
-        asked = [case for case in CASES if case.inputs[: len(now.said)] == now.said and case.context["dealer_id"] == self.dealer]
+        own = [case for case in CASES if case.context["dealer_id"] == self.dealer]
+        asked = [case for case in own if case.inputs[: len(now.said)] == now.said]
         turn = WRITTEN[asked[0].id][len(now.said) - 1]
         return next((Call(**call) for call in turn["calls"][len(now.calls) :]), turn["reply"])
 
@@ -32,5 +33,5 @@ def test_the_example_passes_a_competent_model(example):
         verdict = example.configure(agent={"strands": "replaying:build"}).evaluate()
     finally:
         example.configure(agent=usual)
-    assert {each.case_id: each.reasons for each in verdict.problems} == {}
+    assert not verdict.problems, "\n".join(f"{each.case_id}: {each.reasons}" for each in verdict.problems)
     assert verdict.passed
