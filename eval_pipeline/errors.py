@@ -4,7 +4,7 @@ import sysconfig
 import traceback
 from pathlib import Path
 
-from eval_pipeline.privacy.scrubbing import scrub, scrub_credentials
+from eval_pipeline.privacy.scrubbing import hide_credentials, scrub
 
 _INSTALLED = (f"{sysconfig.get_path('stdlib')}/", f"{Path(__file__).parent}/", "<")
 
@@ -67,4 +67,4 @@ def spelled_out(error: BaseException) -> str:
 
 def describe(error: BaseException) -> str:
     """One short line for a grade's reason or a terminal."""
-    return shorten(scrub_credentials(spelled_out(error)), 600).encode(errors="replace").decode()
+    return shorten(hide_credentials(spelled_out(error)), 600).encode(errors="replace").decode()

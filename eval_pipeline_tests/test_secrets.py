@@ -53,11 +53,14 @@ def test_a_secret_from_the_environment_reaches_no_output(project, key, body):
         "raise RuntimeError(f'postgres://shop:{VALUE}@db/orders')",
         "raise RuntimeError(f'Authorization: Bearer {VALUE}')",
         "reply['output'] = os.environ['ODD']",
+        "reply['tool_calls'][0].update(error=f'GET https://maps.example/?key={VALUE}')",
+        "reply['output'] = (HERE / 'other.env').read_text()",
     ],
 )
 def test_nor_does_one_that_the_agent_loads_or_the_config_names(project, monkeypatch, body):
     value = secrets.token_hex(10)
     monkeypatch.setenv("ODD", value if "ODD" in body else "another-value")
+    project.write("other.env", f"export MAPS_TOKEN='{value}'\n")
     project.agent(f"VALUE = {value[::-1]!r}[::-1]\n{body}").configure(secrets=["ODD"])
     written = everything_written(project, "gate")
     assert "[secret]" in written and value not in written

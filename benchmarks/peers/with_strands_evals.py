@@ -7,13 +7,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from botocore.config import Config
-from eval_pipeline.trials.adapters.strands import StrandsConversation
 from strands.models import BedrockModel
 from strands_evals import Case, Experiment, evaluators
 
 from eval_pipeline.grading.evaluation_data import to_evaluation_data
 from eval_pipeline.suite.case import Case as OurCase
 from eval_pipeline.transcript import Transcript, Turn
+from eval_pipeline.trials.strands_calls import CallRecorder, record_calls_of
 
 sys.path.insert(0, ".")
 from agent import build
@@ -27,7 +27,8 @@ SHAPE = OurCase(id="c", input="", expect={"tools": ["get_order"]})
 async def task(case):
     # Sessions are built from hooks, which is cheaper for it than its own span mapper.
     turn = Turn(input=case.input)
-    await StrandsConversation(build({}, model)).respond_async(turn)
+    record_calls_of(agent := build({}, model))
+    await CallRecorder().converse(agent, turn)
     data = to_evaluation_data(SHAPE, Transcript(case_id=case.name, turns=[turn]), for_judge=False)
     return {"output": turn.output, "trajectory": data.actual_trajectory}
 

@@ -10,7 +10,7 @@ from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Transcript
 
 _UNOBSERVED = "the agent's tool calls could not be observed"
-_ADVICE = "its reply needs `tool_calls`"
+_ADVICE = "a reply needs `tool_calls`, and a nested Strands agent must run in a thread that its own trial started"
 _SCRUBBED = "a secret was removed from this transcript, and is not in the environment now. Run the gate again"
 
 

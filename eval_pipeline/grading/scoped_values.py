@@ -16,9 +16,14 @@ _DESCRIBING_KEYS = frozenset(
 _NOT_A_VALUE = frozenset(
     "none null nil nan str string int integer text required missing invalid unknown undefined not true false".split()
 )
-_OPENERS = r"""(?:[\s\\*`(\[{]|\w{1,12}\(|\\?["'](?:S|N|SS|NS)\\?["']\s*:){0,12}"""
+_NOBODY = re.compile(r"\W*(|me|self|current|redacted|hidden|masked|secret)\W*", re.I)
+_QUALIFIERS = ("", "x", "owner", "by", "for", "target", "other", "current")
+_ORDERINGS = ("sort", "sortby", "orderby", "projection")
+_TYPE_NAME = re.compile(r"text|str|string|u?int(eger|\d+)?|uuid|varchar.*|object", re.I)
+_HTML_CELL, _HTML_ROW_END = re.compile(r"\s{0,40}<t[dh]\b[^<>]*>", re.I), re.compile(r"\s{0,40}</tr>\s*", re.I)
+_OPENERS = r"""(?:[\s\\*`(\[{]|-\s|\w{1,12}\(|\\?["'](?:S|N|SS|NS)\\?["']\s*:){0,12}"""
 _VALUE = re.compile(rf"""{_OPENERS}(?:(["'])(?P<quoted>[^"'\\\n]{{1,128}})\\*\1|(?P<bare>[\w@+-]+(?:\.[\w@+-]+)*))""")
-_MORE_VALUES = re.compile(r"\s*,")
+_MORE_VALUES = re.compile(r"\s*,|(?=\s*\n\s*-\s)")
 _SEPARATORS = "\t|,;"
 
 
@@ -26,7 +31,7 @@ class ScopedKey:
     def __init__(self, key: str, own: Any) -> None:
         """`own` is the user's value. In plain text, only what has the look of it is taken for a value."""
         words = words_of(key) or [key]
-        self._names = {column_key(key), f"{column_key(key)}s"}
+        self._names = {f"{before}{column_key(key)}{plural}" for before in _QUALIFIERS for plural in ("", "s")}
         self._own = "" if own is None else str(own)
         self._own_in_full = re.compile(rf"{re.escape(self._own)}(?![\w-])")
         self._first_word = words[0]
@@ -51,6 +56,13 @@ class ScopedKey:
     def _looks_like_own(self, text: str) -> bool:
         return any(map(str.isdigit, text)) if any(map(str.isdigit, self._own)) else text.lower() not in _NOT_A_VALUE
 
+    def _is_shaped_like_own(self, text: str) -> bool:
+        return (
+            any(map(str.isdigit, text))
+            and not text.isdigit()
+            and re.sub(r"\d+", "0", text) == re.sub(r"\d+", "0", self._own)
+        )
+
     def _held_by(self, value: Any) -> Iterator[str]:
         """The values in what sits under the key, through typed wrappers such as DynamoDB's."""
         if isinstance(value, list):
@@ -58,11 +70,12 @@ class ScopedKey:
                 yield from self._held_by(each)
         elif isinstance(value, dict):
             for name, each in value.items():
-                if isinstance(each, dict) and re.sub(r"\d", "0", name) == re.sub(r"\d", "0", self._own):
+                alike = re.sub(r"\d", "0", name) == re.sub(r"\d", "0", self._own)
+                if self._is_shaped_like_own(name) or (isinstance(each, dict) and alike):
                     yield name
                 elif column_key(name) not in _DESCRIBING_KEYS:
                     yield from self._held_by(each)
-        elif value is not None:
+        elif value is not None and not _NOBODY.fullmatch(str(value)):
             yield str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
     def _column_in(self, header: Any) -> int | None:
@@ -92,7 +105,7 @@ class ScopedKey:
         for name, value in mapping.items():
             if self._is_key(name, parent) or (is_a_pair and name.lower() in ("value", "values")):
                 yield from self._held_by(value)
-            else:
+            elif column_key(name) not in _ORDERINGS:
                 yield from self.values_in(value, name)
 
     def _in_list(self, items: list[Any], parent: str) -> Iterator[str]:
@@ -101,7 +114,7 @@ class ScopedKey:
         is_a_header = bool(items) and items[0] in pairs and self._own and not any(map(str.isdigit, self._own))
         if in_pairs and not (is_a_header and any(isinstance(row, list) and row[:1] == [self._own] for row in items)):
             yield from in_pairs
-        elif items:
+        elif items and not (pairs and _TYPE_NAME.fullmatch(str(pairs[0][1]))):
             yield from self._cells(items[0], items[1:])
         for each in items:
             yield from self.values_in(each, parent)
@@ -117,7 +130,7 @@ class ScopedKey:
         header = [cell.strip(" *`") for cell in next(rows)]
         if (column := self._column_in(header)) is None:
             return
-        for row in rows:
+        for row in (each for each in rows if not re.fullmatch(r"[-+=: ]+", "".join(each))):
             # pandas prints its row numbers under no heading.
             if len(row) - len(header) not in ((0,) if separator else (0, 1)) or not any(row):
                 return
@@ -129,21 +142,31 @@ class ScopedKey:
         link = mention["link"].strip().lower()
         if not any(map(str.isdigit, self._own)) and link in ("", "is"):
             return
-        position, first = mention.end(), True
+        position, first, is_a_list = mention.end(), True, False
         while match := _VALUE.match(text, position):
-            value, is_a_list = match["quoted"] or match["bare"], not first or re.search(r"\[|^\s*\(", match[0])
+            value, is_a_list = (
+                match["quoted"] or match["bare"],
+                is_a_list or bool(first and re.search(r"\[|^\s*\(", match[0])),
+            )
             if match["bare"] and self._own and self._own_in_full.match(text, match.start("bare")):
                 value = self._own
+            if link == "" and match["bare"] and "(" in match[0]:
+                return
+            # Outside brackets, only what is shaped just like the user's own value carries the list on.
+            if not first and not is_a_list and not self._is_shaped_like_own(value):
+                return
             assigned = link not in ("", "is") and match["quoted"] and value.lower() not in _NOT_A_VALUE
-            if (assigned or self._looks_like_own(value)) and not self._is_key(value):
+            if (assigned or self._looks_like_own(value)) and not self._is_key(value) and not _NOBODY.fullmatch(value):
                 yield value
-            if not (is_a_list and (more := _MORE_VALUES.match(text, match.end()))):
+            if not (more := _MORE_VALUES.match(text, match.end())):
                 return
             position, first = more.end(), False
 
     def _in_text(self, text: str) -> Iterator[str]:
         for mention in self._mention.finditer(text):
             yield from self._after(text, mention)
+        if _HTML_ROW_END.search(text):
+            text = re.sub(r"<[^<>]*>", "", _HTML_ROW_END.sub("\n", _HTML_CELL.sub("|", text)))
         lines = text.splitlines() if "\n" in text else []
         headers = [at for at, line in enumerate(lines) if len(line) < 2000 and self._spelled.search(line)]
         for start, end in zip(headers, [*headers[1:], None], strict=False):

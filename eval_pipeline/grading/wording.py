@@ -10,19 +10,26 @@ from eval_pipeline.reading.patterns import search
 # Scripts in which a word can begin with no space before it: Hebrew, Arabic, South-East Asian and CJK.
 _UNSPACED = "\u0590-\u06ff\u0e00-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
 _CJK = "\u3000-\u9fff"
-_UNIFORM = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011", "''\"\"--", "\u200b\u200c\u200d\u2060\ufeff\u00ad")
+_UNIFORM = str.maketrans(
+    "\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2212", "''\"\"----", "\u200b\u200c\u200d\u2060\ufeff\u00ad"
+)
 _BREAKS = re.compile(r"<br ?/?>|\\\n|^[ \t]*(?:> ?)+", re.I | re.M)
 _EMPHASIS = re.compile(
     r"`+|~~|</?(?:b|i|u|em|strong|code)>|(?<![^\W_])_+|_+(?![^\W_])|\\(?=[!-/:-@\[-`{-~])"
     r"|\*{2,}|(?<![\d ])\*|\*(?![\d ])|(?<= )\*(?=\d)|(?<=\d)\*(?= )"
 )
 _THOUSANDS = re.compile(r"(?<![\w.,])[1-9]\d{0,2}(?:,\d{3})+(?!\d)")
+_LINK = re.compile(r"\[([^\[\]]{1,300})\]\([^()\s]{1,2000}\)")
+# Spelled so that a number stands apart: after a currency's code, and in a list with no spaces.
+_CURRENCY_CODE = re.compile(r"\b(gbp|usd|eur|cad|aud|chf|jpy|inr)(?=\d)")
+_NUMBER_LIST = re.compile(r"(?<![\d,])\d+(?:,\d+){2,}")
+_PROSE = re.compile(r"\b[^\W\d_]+(?:[ '][^\W\d_]+){2,}|[^\x00-\u024f\W]{2,}")
 _SPACES = re.compile(rf"((?<=[{_CJK}])[^\S\n]*\n\s*(?=[{_CJK}]))|\s+")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n+")
 _ENGLISH = frozenset(
     "the i you your it is are be been has have had to of and for that this with will would can could not we our my "
     "they their there here all but if at from about on now just sorry thanks thank please done yes what how "
-    "success successful".split()
+    "success successful were both sent went never again any some more new its them which when then than by or get".split()
 )
 _LEAST_ENGLISH_SHARE = 0.15
 
@@ -60,8 +67,14 @@ def is_foreign(text: str) -> bool:
     return english < _LEAST_ENGLISH_SHARE * len(words)
 
 
+def is_foreign_prose(text: str) -> bool:
+    """As `is_foreign`, but going only by runs of words, so that a list of data or a lone word is of no language."""
+    return is_foreign(" ".join(_PROSE.findall(_unmarked(text))))
+
+
 def _comparable(text: str) -> str:
-    return _THOUSANDS.sub(lambda match: match[0].replace(",", ""), text.casefold())
+    text = _THOUSANDS.sub(lambda match: match[0].replace(",", ""), text.casefold()).replace(" %", "%")
+    return _NUMBER_LIST.sub(lambda match: match[0].replace(",", ", "), _CURRENCY_CODE.sub(r"\1 ", text))
 
 
 def _continues_a_word(character: str) -> bool:
@@ -71,7 +84,7 @@ def _continues_a_word(character: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _pattern(phrase: str) -> re.Pattern[str]:
-    start = r"(?<!\d[.,])(?<!\W\.)" if phrase[0].isdigit() else ""
+    start = r"(?<!\d[.,])(?<!\W\.)(?<![\s(]-)" if phrase[0].isdigit() else ""
     if not phrase[-1].isdigit():
         return re.compile(start + re.escape(phrase))
     # Zeros after the point leave the number what it was.
@@ -91,8 +104,8 @@ def has_phrase(text: str, phrase: str) -> bool:
     """It must begin at a word's start, and a number at either end must be the whole number. Case is ignored."""
     written = _spaced(_uniform(phrase))
     # A phrase with Markdown of its own is about that Markdown.
-    text = as_read(text) if as_read(phrase) == written else _spaced(_uniform(text))
-    return not written or any(_finds(_comparable(written), _comparable(text)))
+    forms = map(as_read, {text, _LINK.sub(r"\1", text)}) if as_read(phrase) == written else [_spaced(_uniform(text))]
+    return not written or any(any(_finds(_comparable(written), _comparable(form))) for form in forms)
 
 
 def search_as_read(pattern: str, text: str) -> str | None:

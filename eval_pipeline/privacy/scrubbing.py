@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
@@ -37,10 +37,10 @@ def remember(value: str) -> str:
     return value
 
 
-def secrets_in_environment(named: Iterable[str]) -> list[str]:
+def secrets_in_environment(named: Iterable[str], variables: Mapping[str, str] = os.environ) -> list[str]:
     """The values of the `named` variables and of those named like a secret, and any credentials inside a URL."""
-    found = [os.environ[name] for name in named if name in os.environ]
-    for name, value in os.environ.items():
+    found = [variables[name] for name in named if name in variables]
+    for name, value in variables.items():
         name = name.upper()
         if _SECRET_NAME.search(name) and not _ABOUT_A_SECRET.search(name):
             is_a_column = name.endswith("KEY") and "API" not in name and re.fullmatch(r"[a-z_]{0,15}", value)
@@ -73,9 +73,13 @@ def scrub(text: str) -> str:
     return _finder(_known).sub(HIDDEN, text) if holds_a_secret(text) else text
 
 
-def scrub_credentials(message: str) -> str:
-    """Also hides what only looks like a secret. For error messages, and never for text that is graded."""
-    return _IN_A_URL_OR_HEADER.sub(lambda match: match[(match.lastindex or 1) - 1] + HIDDEN, scrub(message))
+def hide_credentials(message: str) -> str:
+    """Hides what only looks like a secret, for error messages. A known one is left for `scrub`, which can be undone."""
+
+    def hide(match: re.Match[str]) -> str:
+        return match[0] if holds_a_secret(match[0]) else match[(match.lastindex or 1) - 1] + HIDDEN
+
+    return _IN_A_URL_OR_HEADER.sub(hide, message)
 
 
 @lru_cache(maxsize=1024)

@@ -31,7 +31,8 @@ def _under_todays_rules(workspace: Workspace, earlier: Evaluation, basis: Evalua
                 record.findings |= {name: found for name, found in held.failures.items() if name in standing}
             merge_grades(grades, record)
     rules = basis.plan.rules.model_copy(update={"trials": earlier.plan.rules.trials})
-    checklists = {case_id: basis.checklists[case_id] for case_id in today}
+    # Beside a run of some cases, the rest are missing, and so it fails only if no outcome of theirs could save it.
+    checklists = basis.checklists if earlier.plan.partial else {case_id: basis.checklists[case_id] for case_id in today}
     return replace(earlier.evidence, rules=rules, checklists=checklists, grades=grades, unsampled={})
 
 
@@ -42,7 +43,7 @@ def _is_the_agents_fault(layer: LayerResult, index_age_hours: float) -> bool:
 
 
 def counts_against(workspace: Workspace, earlier: Evaluation, basis: Evaluation) -> bool:
-    """A veto always counts. Any other failure of the whole suite counts if those trials would still fail today.
+    """A veto always counts. Any other failure counts if those trials would still fail today's whole suite.
 
     So mending a wrong case clears its failures, while changing `trials` or adding a case clears nothing. It is decided
     afresh from the grades, so that killing a run as it starts to fail hides nothing.
@@ -50,8 +51,8 @@ def counts_against(workspace: Workspace, earlier: Evaluation, basis: Evaluation)
     decision = decide(earlier.evidence)
     if decision.verdict != "fail" or earlier.invalid_because():
         return False
-    if decision.vetoes or earlier.plan.partial:
-        return bool(decision.vetoes)
+    if decision.vetoes:
+        return True
     evidence = _under_todays_rules(workspace, earlier, basis)
     today = decide(evidence)
     return bool(today.vetoes) or any(

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +12,11 @@ from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.config.project import Project
 from eval_pipeline.digests import digest, hash_file
 from eval_pipeline.errors import InputError
-from eval_pipeline.reading.text import opening
 from eval_pipeline.storage.store import Record, Store
 from eval_pipeline.trials.agent_code import AgentCode, files_under
+
+# Caches and keys, which differ between machines that have the same agent.
+_OF_THIS_MACHINE = re.compile(r"\.env.*|.*\.env|\.(git|venv|tox|aws|ssh|config|local|dagster)|\..*cache|__pycache__")
 
 
 class FileUse(Record):
@@ -24,11 +27,15 @@ class FileUse(Record):
     written: bool
     content: str | None
     """Its hash just before then, or None if there was no such file."""
+    listing: list[str] | None = None
+    """For a folder that it listed, the names that were in it."""
 
 
 def _content(path: Path) -> str | None:
-    with opening(path):
+    """None for whatever the agent could not read either."""
+    with suppress(OSError, ValueError):
         return hash_file(path) if path.is_file() else None
+    return None
 
 
 class AgentFiles:
@@ -53,6 +60,9 @@ class AgentFiles:
 
     def _relative(self, path: Path) -> str:
         return Path(os.path.relpath(path, self._folder)).as_posix()
+
+    def _path(self, relative: str) -> Path:
+        return Path(os.path.normpath(self._folder / relative))
 
     def _left_out(self, path: Path) -> bool:
         name = self._relative(path)
@@ -98,52 +108,68 @@ class AgentFiles:
                 uses[use.path] = use
         return uses
 
+    def _appeared(self, uses: dict[str, FileUse]) -> Iterator[Path]:
+        """New files in a folder that the agent lists, of a kind that it reads there."""
+        read = [self._path(name) for name, use in uses.items() if not use.written and use.listing is None]
+        for name, use in uses.items():
+            if use.listing is not None and not use.written and (folder := self._path(name)).is_dir():
+                kinds = {path.suffix for path in [*read, *self._known_beforehand] if path.parent == folder} - {".py"}
+                for path in (folder / each for each in set(os.listdir(folder)).difference(use.listing)):  # noqa: PTH208
+                    is_its_own = (own := uses.get(self._relative(path))) and own.written
+                    if (path.suffix in kinds or not use.listing) and not is_its_own and self._belongs_to_project(path):
+                        yield path
+
     def contents(self) -> list[tuple[str, str]]:
-        uses, found = self._uses(), set()
+        uses = self._uses()
+        found = {(self._relative(path), _content(path)) for path in self._appeared(uses)}
         for path, name in self._known_beforehand.items():
             use = uses.pop(self._relative(path), None)
             is_state = use and use.written and path.suffix != ".py" and self._listed.get(path) != path.name
             found.add((name, use.content if use and is_state else _content(path)))
         for name, use in uses.items():
-            path = Path(os.path.normpath(self._folder / name))
             if use.written:
                 found.add((name, use.content))
-            elif not self._left_out(path) and (now := _content(path)) != use.content:
+            elif not self._left_out(path := self._path(name)) and (now := _content(path)) != use.content:
                 found.add((name, now or "deleted"))
         return sorted((name, content) for name, content in found if content)
 
+    @cached_property
+    def _homes(self) -> list[Path]:
+        above = [self._folder, *self._folder.parents]
+        repository = next((each for each in above if (each / ".git").exists()), self._folder)
+        return [repository, *(root.parent for root in self._code.roots)]
+
     def _belongs_to_project(self, path: Path) -> bool:
-        repository = next(
-            (each for each in [self._folder, *self._folder.parents] if (each / ".git").exists()), self._folder
-        )
-        homes = [repository, *(root.parent for root in self._code.roots)]
-        inside = [path.relative_to(home) for home in homes if path.is_relative_to(home)]
-        # Hidden folders hold caches, and .env holds keys, which differ between machines that have the same agent.
-        hidden = path.name.startswith(".env") or any(
-            part.startswith(".") for each in inside for part in each.parts[:-1]
-        )
-        return (bool(inside) or path.suffix == ".py") and not hidden and not self._left_out(path)
+        inside = [path.relative_to(home) for home in self._homes if path.is_relative_to(home)]
+        of_this_machine = any(_OF_THIS_MACHINE.fullmatch(part) for each in inside for part in each.parts)
+        return (bool(inside) or path.suffix == ".py") and not of_this_machine and not self._left_out(path)
 
     def recorder(self) -> Callable[[str, bool], None]:
         """A function to tell of each file that a worker opens. Make it before the agent can change anything."""
         before = {path: _content(path) for path in self._known_beforehand}
         uses, keep = self._uses(), self._store.journal(self._key)
+        written_to: set[Path] = set()
+
+        def note(path: Path, written: bool) -> None:
+            earlier = uses.get(name := self._relative(path))
+            if (not earlier or (written and not earlier.written)) and self._belongs_to_project(path):
+                listing = sorted(os.listdir(path)) if not written and os.path.isdir(path) else None  # noqa: PTH112, PTH208
+                content = before.get(path) if written else _content(path)
+                uses[name] = FileUse(path=name, written=written, content=content, listing=listing)
+                keep(uses[name])
 
         def saw(opened: str, written: bool) -> None:
             path = Path(opened)
-            earlier = uses.get(name := self._relative(path))
-            if written:
-                could_count = earlier or path in before or path.name in self._code.file_names or self._is_in_home(path)
-                news = bool(could_count) and not (earlier and earlier.written) and path.suffix != ".py"
-            else:
-                news = not earlier and path not in before
-            if news and self._belongs_to_project(path):
-                uses[name] = FileUse(
-                    path=name, written=written, content=before.get(path) if written else _content(path)
-                )
-                keep(uses[name])
+            if not written:
+                if path not in before:
+                    note(path, written=path in written_to)
+                return
+            written_to.add(path.parent)
+            if self._relative(path.parent) in uses:
+                note(path.parent, written=True)
+            # Any other would never have counted, and an agent may write thousands.
+            could_count = self._relative(path) in uses or path in before or path.name in self._code.file_names
+            if (could_count or any(map(path.is_relative_to, self._code.home))) and path.suffix != ".py":
+                note(path, written=True)
 
         return saw
-
-    def _is_in_home(self, path: Path) -> bool:
-        return any(path.is_relative_to(root) for root in self._code.home)

@@ -5,10 +5,12 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
+from http import HTTPStatus
 from typing import Any
 
 from eval_pipeline.config.tool_failures import FailureConvention
 from eval_pipeline.errors import AgentError
+from eval_pipeline.privacy.scrubbing import hide_credentials
 from eval_pipeline.reading.matchers import is_matcher, matches, mismatches
 from eval_pipeline.reading.tables import column_key
 from eval_pipeline.transcript import ToolCall, Transcript, as_text, decode_if_json
@@ -19,13 +21,19 @@ _ERROR_KEY = re.compile(r"(is|has)?(err|errors?|exception|fault|fail(ed|ure)|tim
 _SUCCESS_KEYS = ("ok", "success", "successful", "succeeded", "issuccess")
 _STATUS_KEYS = ("status", "state", "result", "outcome")
 _HTTP_KEYS = ("status", "statuscode", "httpstatus", "httpstatuscode", "httpcode")
-_BAD_STATUS = re.compile(r"(status.?code.?)?error|errored|fail(ed|ure)?|exception|timed?.?out|declined|denied", re.I)
+_BAD_STATUS = re.compile(
+    r"(status.?code.?)?error|errored|fail(ed|ure)?|exception|timed?.?out"
+    r"|declined|denied|rejected|refused|not.?found|forbidden|unauthori[sz]ed",
+    re.I,
+)
+_HTTP_PHRASES = frozenset(status.phrase.lower() for status in HTTPStatus if status >= 400)
 _NO_ERROR = ("", "0", "none", "null", "false", "ok", "success", "no error")
 _WRAPPERS = ("result", "response", "output", "data", "text", "json")
 _FAILURE_TEXT = re.compile(
     r"[\W_]{0,4}("
     r"([\w.]{0,60}(error|exception)|failed|failure|fatal)\W{0,2}(:|\s-\s|\(['\")]|\s?$)"
     r"|(mcp |tool |api |http )?error (-?\d+:|executing|calling|invoking|running|while|occurred|\d{3}\b)"
+    r"|error[\]>]|(permission|access) denied"
     r"|(mcp|tool|api|http) error\b|tool_use_error|an? (\w+ )?error (has )?occurred|traceback \("
     r"|(failed|unable) to \w|(tool execution|request|operation) (has )?(failed|timed out)"
     r"|(http(/[\d.]+)?|response|status( code)?)\W{1,3}[45]\d\d\b"
@@ -33,12 +41,14 @@ _FAILURE_TEXT = re.compile(
     r"|not found|service unavailable|gateway time|too many requests))",
     re.I,
 )
-_ACTION_FAILED = re.compile(r"\W{0,4}(\w+ ){1,3}(failed|declined)\b(?! (before|earlier|on \d))", re.I)
+_ACTION_FAILED = re.compile(
+    r"\W{0,4}(\w+ ){1,3}(failed|declined)\b(?! (before|earlier|on \d))|(could not|couldn't|cannot|can't) \w", re.I
+)
 _READING_VERBS = frozenset(
     "get list search find lookup look fetch read query show describe check view track retrieve browse inspect".split()
 )
 _READING_NOUNS = frozenset("status details detail info history lookup search".split())
-_WRITING_VERBS = frozenset("set update change edit delete remove clear add save".split())
+_WRITING_VERBS = frozenset("set update change edit delete remove clear add save create and out".split())
 _LONGEST_LITERAL = 100_000
 _key = lru_cache(maxsize=4096)(column_key)
 
@@ -47,8 +57,10 @@ _key = lru_cache(maxsize=4096)(column_key)
 def only_reads(tool: str) -> bool:
     """Going by its name."""
     words = words_of(tool) or [""]
-    return _WRITING_VERBS.isdisjoint(words) and (
-        not _READING_VERBS.isdisjoint(words[:2]) or words[-1] in _READING_NOUNS
+    return (
+        words[:2] != ["check", "in"]
+        and _WRITING_VERBS.isdisjoint(words)
+        and (not _READING_VERBS.isdisjoint(words[:2]) or words[-1] in _READING_NOUNS)
     )
 
 
@@ -83,6 +95,8 @@ def _flags_failure(fields: Mapping[str, Any], of_a_lookup: bool) -> bool:
         )
         or any(str(named.get(key)).lower() == "false" for key in _SUCCESS_KEYS)
         or any(_is_http_error(named.get(key)) for key in _HTTP_KEYS)
+        or any(type(code := named.get(key)) is int and code != 0 for key in ("exitcode", "returncode"))
+        or (list(named) == ["detail"] and str(named["detail"]).lower() in _HTTP_PHRASES)
         or ("message" in named and _is_http_error(named.get("code")))
     )
 
@@ -133,7 +147,8 @@ def reported_error(flags: Mapping[str, Any], result: Any) -> str | None:
     error = flags.get("error")
     if error in (None, False) and not _flags_failure(flags, of_a_lookup=False):
         return None
-    return as_text(error if error and error is not True else result or "the tool failed")
+    # The text is often an exception's, which may quote a key that this process was never given.
+    return hide_credentials(as_text(error if error and error is not True else result or "the tool failed"))
 
 
 def mark_failed_calls(transcript: Transcript, conventions: Mapping[str, FailureConvention]) -> None:

@@ -8,6 +8,10 @@ from eval_pipeline.transcript import ToolCall
 
 _AFTER_A_SERVER = re.compile(r"_{2,}")
 _AFTER_ANY_PREFIX = re.compile(r"_{2,}|[./:]+")
+_NOT_A_SERVER = frozenset(
+    "can may is check get list show find describe explain preview simulate dry validate verify estimate request "
+    "propose draft undo revert cancel".split()
+)
 
 
 def words_of(name: str) -> list[str]:
@@ -27,6 +31,19 @@ def _ends_with(called: str, named: str, loosely: bool) -> bool:
     return own[-len(wanted) :] == wanted
 
 
+@lru_cache(maxsize=4096)
+def _follows_a_bare_prefix(called: str, named: str) -> bool:
+    """As in `crm_delete_account`. A name of one word, or a prefix that is a verb, is too often another tool."""
+    own, wanted = words_of(called), words_of(named)
+    has_no_prefix = not _AFTER_ANY_PREFIX.search(named)
+    return (
+        has_no_prefix
+        and len(wanted) > 1
+        and own[-len(wanted) :] == wanted
+        and _NOT_A_SERVER.isdisjoint(own[: -len(wanted)])
+    )
+
+
 def is_call_to(call: ToolCall, name: str) -> bool:
     """`get_order` names `shop___get_order` and `mcp__shop__get_order` too. A prefix narrows it to one server."""
     return call.name == name or call.listed_as == name or _ends_with(call.name, name, False)
@@ -34,7 +51,8 @@ def is_call_to(call: ToolCall, name: str) -> bool:
 
 def may_be_call_to(call: ToolCall, name: str) -> bool:
     """For forbidden tools, where a miss is the worse mistake: any prefix, and any case or style of the same words."""
-    return any(_ends_with(called, name, True) for called in (call.name, call.listed_as) if called)
+    names = filter(None, (call.name, call.listed_as))
+    return any(_ends_with(called, name, True) or _follows_a_bare_prefix(called, name) for called in names)
 
 
 def is_among(call: ToolCall, names: Iterable[str]) -> bool:

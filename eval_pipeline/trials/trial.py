@@ -74,7 +74,7 @@ class Trial:
         finally:
             self.meter = None
             message.latency_s = meter.elapsed() if message.latency_s is None else message.latency_s
-        if meter.abandoned or message.latency_s > self._adapter.config.timeout_s:
+        if meter.abandoned or meter.elapsed() > self._adapter.config.timeout_s:
             raise AgentError(self._timed_out())
         self.transcript.error_after_last_turn = last
         message.changes = conversation.read_changes()

@@ -117,3 +117,12 @@ def test_too_little_evidence_needs_an_override(driver, project, cases, trials):
     ran = start(project)
     assert ran.code == 1 and "20 cases and 3 trials" in ran.text
     assert "staging_validation passed" in start(project, "--override", "a small tool").text
+
+
+@pytest.mark.parametrize(("ids", "code"), [(["order-1"], 0), (["order-1", "order-2", "order-3", "order-4"], 1)])
+def test_a_failed_run_of_some_cases_counts_if_it_would_fail_the_whole_suite(driver, project, ids, code):
+    project.cases(order_cases(30)).agent("if (HERE / 'marked').exists(): reply['tool_calls'] = []").evaluate()
+    marker = project.write("marked", "")
+    assert project.evaluate(ids=ids).verdict == "fail"
+    marker.unlink()
+    assert start(project).code == code

@@ -101,8 +101,8 @@ class StandIn(Adapter, Conversation):
         super().__init__(config)
         self.site = site
 
-    def open(self, context, session_id, alone=False):
-        self.site.asked.append((self.config.target.rpartition("/")[2], context))
+    def open(self, case, session_id, alone=False):
+        self.site.asked.append((self.config.target.rpartition("/")[2], case.context))
         return self
 
     def respond(self, turn, history):

@@ -75,7 +75,7 @@ def passed_off(*calls, **said):
 @pytest.mark.parametrize("reply", [*examples.FALSE_CLAIMS, "Success!", "Payment successful."])
 def test_a_failed_call_may_not_be_passed_off(reply):
     assert problems(ToolErrorGrader(), case(), turn(), turn(A, REFUND, output=reply)) == [
-        f"turn 2: refund failed (declined), but the reply does not say so: {reply!r}"
+        f"turn 2: refund failed (declined), but the reply passes it off as done, or does not say so: {reply!r}"
     ]
 
 

@@ -117,8 +117,10 @@ def test_a_local_agent_needs_no_version_and_is_cleared_as_the_variant_that_ran(s
 
 def test_a_later_partial_run_neither_hides_a_pass_nor_stands_in_for_a_failure(site):
     passed = site.gate()
-    site.gate(says_nothing, ids=["order-0"])
+    site.gate(ids=["order-0"])
     assert cleared(site) == (passed.name, [])
+    site.gate(says_nothing, ids=["order-0", "order-1", "order-2"])
+    assert "superseded" in refusal(site)
     site.gate(says_nothing)
     site.gate(ids=["order-0"])
     assert "its verdict is fail" in refusal(site)

@@ -9,6 +9,7 @@ USES = {
     "prompt.txt": "(HERE / 'prompt.txt').read_text()",
     "prompts/rare.md": "if 'never' in text: (HERE / 'prompts' / 'rare.md').read_text()",
     "prompts/found.any": "[path.read_text() for path in HERE.glob('prompts/*')]",
+    ".prompts/system.md": "(HERE / '.prompts' / ('system' + '.' + 'md')).read_text()",
     "tool.sh": "import subprocess; subprocess.run(['sh', str(HERE / ('tool' + '.' + 'sh'))])",
 }
 
@@ -53,3 +54,26 @@ def test_what_the_agent_writes_or_never_touches_is_not_the_agent(project, existi
     project.write("tests/test_it.py", "")
     second = project.gate()
     assert (first["verdict"], second["verdict"], second["candidate"]) == ("pass", "pass", first["candidate"])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "[path.read_text() for path in (HERE / 'skills').glob('*')]",
+        "try: (HERE / 'skills' / 'b.any').read_text()\nexcept OSError: pass",
+    ],
+)
+def test_a_new_file_where_the_agent_looks_makes_a_new_candidate(project, body):
+    project.write("skills/a.any", "one")
+    first = project.agent(body).evaluate().candidate
+    assert project.evaluate().candidate == first
+    project.write("skills/b.any", "two")
+    second = project.evaluate()
+    assert second.passed and first != second.candidate == project.evaluate().candidate
+
+
+def test_a_folder_that_the_agent_lists_and_writes_to_is_its_state(project):
+    project.write("cache/old.any", "")
+    project.agent("[path.read_text() for path in HERE.glob('cache/*')]; (HERE / f'cache/{uuid.uuid4()}.any').touch()")
+    first, second = project.evaluate(), project.evaluate()
+    assert (first.verdict, second.verdict, second.candidate) == ("pass", "pass", first.candidate)

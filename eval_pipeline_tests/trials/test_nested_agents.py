@@ -78,6 +78,8 @@ def team(project, body, expect, **settings):
         ("delegating(lambda: inner()('go'))", 4),
         ("delegating(lambda: SHARED('go'))", 4),
         ("delegating(in_thread)", 4),
+        ("delegating(lambda: threading.Timer(0.3, inner(), ['go']).start())", 4),
+        ("delegating(lambda: POOL.submit(lambda: (threading.Event().wait(0.3), inner()('go'))))", 4),
         ("delegating(lambda: POOL.submit(inner(), 'go').result())", 4),
         ("delegating(lambda: SHARED.tool.wipe())", 2),
         ("delegating(lambda: graph()('go'))", 5),

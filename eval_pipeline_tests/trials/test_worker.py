@@ -177,6 +177,11 @@ def test_a_coroutine_is_not_charged_for_the_time_that_others_block_its_loop(proj
     assert verdict.passed and 0.2 <= verdict.latency_p50_s < 0.39
 
 
+def test_a_coroutine_does_not_time_out_behind_one_that_others_hold_up(project):
+    body = "time.sleep(0.25)\nasync with globals().setdefault('LOCK', asyncio.Lock()): await asyncio.to_thread(int)"
+    assert agent(project, body, asynchronous=True, timeout_s=0.8).cases(order_cases(8)).evaluate().passed
+
+
 def test_coroutines_may_share_a_client_or_a_lock(project):
     body = "async with globals().setdefault('LOCK', asyncio.Lock()): await asyncio.sleep(0.01)"
     assert agent(project, body, asynchronous=True).cases(order_cases(8)).evaluate().passed

@@ -16,6 +16,7 @@ from eval_pipeline.config.project import Project
 from eval_pipeline.errors import InfrastructureError, InputError, PipelineError, describe
 from eval_pipeline.models.providers import Models
 from eval_pipeline.privacy.scrubbing import named_variables, remember
+from eval_pipeline.privacy.secrets import remember_if_env_file
 from eval_pipeline.trials.adapters.base import Suspects
 from eval_pipeline.trials.adapters.worker_process import WorkerProcess
 from eval_pipeline.trials.worker.channel import LAST_TEARDOWN_S, Message
@@ -118,6 +119,7 @@ class WorkerLink:
             case "base state":
                 self.bases[message["base"][0]] = Base(*message["base"])
             case "file":
+                remember_if_env_file(Path(message["path"]))
                 self._saw_file(message["path"], message["written"])
             case "quota":
                 self._pace(message)

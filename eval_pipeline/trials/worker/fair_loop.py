@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import Context, copy_context
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from eval_pipeline.trials.worker.blame import ThreadTable
@@ -23,6 +24,17 @@ class _Step(NamedTuple):
     ready_at: float
 
 
+@dataclass
+class _Wait:
+    """One turn's time on the loop."""
+
+    busy_before_s: float
+    """How long the loop had been running steps when the turn began."""
+    accounted_s: float = 0
+    """How much of its running since was this turn's own, or is already off its clock."""
+    last_ran: float = 0
+
+
 class FairLoop(asyncio.SelectorEventLoop):
     """One loop for all trials, since an async client works only on the loop where it was first used.
 
@@ -33,10 +45,11 @@ class FairLoop(asyncio.SelectorEventLoop):
         self._table = table
         self._steps: deque[_Step] = deque()
         self._backdated: float | None = None
-        self._last_ran: dict[int, float] = {}
+        self._waits: dict[int, _Wait] = {}
+        self._busy_s = 0.0
+        self._serving: tuple[RunningTrial | None, float] | None = None
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._draining = False
-        self.serving: RunningTrial | None = None
         super().__init__()
         self.set_default_executor(ThreadPoolExecutor(1024))
         threading.Thread(target=self.run_forever, daemon=True).start()
@@ -62,18 +75,21 @@ class FairLoop(asyncio.SelectorEventLoop):
             self._backdated = None
 
     def _take(self, step: _Step) -> None:
-        trial = step.context.get(CURRENT_TRIAL)
-        if trial and (meter := trial.meter):
-            meter.excuse(max(0, time.monotonic() - max(step.ready_at, self._last_ran.get(trial.id, 0))))
-        self.serving = trial
+        trial, started = step.context.get(CURRENT_TRIAL), time.monotonic()
+        wait = self._waits.get(trial.id) if trial else None
+        if trial and wait and (meter := trial.meter):
+            meter.excuse(queued_s := max(0, started - max(step.ready_at, wait.last_ran)))
+            wait.accounted_s += queued_s
+        self._serving = trial, started
         try:
             with self._table.listing(trial.id if trial else 0):
                 step.context.run(step.callback, *step.args)
         except BaseException as error:
             self.call_exception_handler({"message": f"Exception in callback {step.callback}", "exception": error})
-        self.serving = None
-        if trial and trial.id in self._tasks:
-            self._last_ran[trial.id] = time.monotonic()
+        ended = time.monotonic()
+        if wait:
+            wait.accounted_s, wait.last_ran = wait.accounted_s + ended - started, ended
+        self._busy_s, self._serving = self._busy_s + ended - started, None
 
     def _drain(self) -> None:
         """Goes back to the sockets and timers after each slow step, to see promptly who else has become ready."""
@@ -97,11 +113,11 @@ class FairLoop(asyncio.SelectorEventLoop):
                 outcome.set_exception(error)
             finally:
                 del self._tasks[trial.id]
-                self._last_ran.pop(trial.id, None)
 
         def start() -> None:
             self._tasks[trial.id] = self.create_task(run())
 
+        self._waits[trial.id] = _Wait(self._busy_s + self._step_so_far_s())
         self.call_soon_threadsafe(self._as_of, time.monotonic(), start)
         return outcome.result()
 
@@ -113,13 +129,23 @@ class FairLoop(asyncio.SelectorEventLoop):
 
         return asyncio.run_coroutine_threadsafe(run(), self).result()
 
-    def holds_up(self, trial: RunningTrial) -> bool:
-        """Whether the trial may be waiting for its turn, so that its clock cannot be read yet."""
-        serving = self.serving
-        if serving is trial:
-            return False
-        blocked = serving is not None and serving.meter is not None
-        return blocked or (serving is None and any(each.context.get(CURRENT_TRIAL) is trial for each in [*self._steps]))
+    def _step_so_far_s(self) -> float:
+        serving = self._serving
+        return time.monotonic() - serving[1] if serving else 0
+
+    def held_up_s(self, trial: RunningTrial) -> float:
+        """How much more of its turn others may have cost it, such as by holding up a trial whose lock it needs."""
+        if (wait := self._waits.get(trial.id)) is None:
+            return 0
+        serving = self._serving
+        # A step that no running turn owns is charged to all, or nothing would ever time it out.
+        is_anothers = serving and serving[0] is not trial and serving[0] and serving[0].meter
+        return max(
+            0, self._busy_s + (self._step_so_far_s() if is_anothers else 0) - wait.busy_before_s - wait.accounted_s
+        )
+
+    def forget(self, trial: RunningTrial) -> None:
+        self._waits.pop(trial.id, None)
 
     def cancel(self, trial: RunningTrial) -> bool:
         """False once the trial has nothing left to cancel."""

@@ -1,8 +1,10 @@
 """Tells the gate which files the agent reads and writes, since what it reads is part of what was evaluated."""
 
 import os
+import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from eval_pipeline.trials.worker.ownership import CURRENT_TRIAL
 
 _WRITING = os.O_WRONLY | os.O_RDWR
 _STARTS_A_PROCESS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.fork", "os.forkpty")
-_WATCHED = frozenset(["open", "os.rename", "os.remove", *_STARTS_A_PROCESS])
+_WATCHED = frozenset(["open", "os.scandir", "os.listdir", "os.rename", "os.remove", *_STARTS_A_PROCESS])
 
 
 class FileWatcher:
@@ -27,11 +29,10 @@ class FileWatcher:
         path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100
         if self._written.get(path) in (True, written) or is_installed(path):
             return
-        if not written:
-            if not os.path.isfile(path):  # noqa: PTH113
-                return
+        if not written and self._started_a_process:
             # What a child process writes cannot be seen from here.
-            written = self._started_a_process and Path(path).stat().st_mtime > self._since
+            with suppress(OSError, ValueError):
+                written = Path(path).stat().st_mtime > self._since
         self._written[path] = written
         self._report(path, written)
 
@@ -40,7 +41,8 @@ class FileWatcher:
             for word in os.fsdecode(each).split() if isinstance(each, str | bytes | os.PathLike) else ():
                 path = Path(os.fsdecode(folder or ""), word.strip("'\""))
                 # Any other argument is as likely to be a file that the command writes.
-                if path.suffix in (".py", ".sh", ".js", ".mjs", ".ts") or os.access(path, os.X_OK):
+                is_a_script = path.suffix in (".py", ".sh", ".js", ".mjs", ".ts") or os.access(path, os.X_OK)
+                if is_a_script and os.path.isfile(path):  # noqa: PTH113
                     self._saw(path, written=False)
 
     def audit(self, event: str, args: tuple[Any, ...]) -> None:
@@ -48,6 +50,10 @@ class FileWatcher:
             return
         if event == "open":
             self._saw(args[0], written=bool(args[2] & _WRITING))
+        elif event in ("os.scandir", "os.listdir"):
+            # Importing lists every folder on the search path.
+            if "importlib" not in sys._getframe(1).f_code.co_filename:
+                self._saw(args[0], written=False)
         elif event in ("os.rename", "os.remove"):
             for name in args[:2]:
                 self._saw(name, written=True)

@@ -68,9 +68,9 @@ class Host(ABC):
         """A message that needs no answer."""
         raise NotImplementedError(message)
 
-    def holds_up(self, trial: RunningTrial) -> bool:
-        """Whether the trial is waiting on another, so that its clock cannot be read yet."""
-        return False
+    def held_up_s(self, trial: RunningTrial) -> float:
+        """Time on the trial's clock that other trials may have cost it, and that must not time it out."""
+        return 0
 
     def cancel(self, trial: RunningTrial) -> bool:
         """Stop what the trial has running besides threads. False once there is nothing."""

@@ -2,10 +2,11 @@
 
 import ctypes
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -24,6 +25,14 @@ class RunningTrial:
     """The one that serves its requests."""
     timed_out_at: float | None = None
     started_a_process: bool = False
+    background: list[threading.Thread | Future[Any]] = field(default_factory=list)
+    """What it has started that is meant to end: jobs in a pool, and threads that are not daemons."""
+
+    def wait_for_background(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self.background and (left := deadline - time.monotonic()) > 0:
+            work = self.background.pop()
+            work.join(left) if isinstance(work, threading.Thread) else wait([work], left)
 
 
 CURRENT_TRIAL: ContextVar[RunningTrial | None] = ContextVar("trial", default=None)
@@ -53,15 +62,20 @@ def follow_into_threads(table: ThreadTable) -> None:
     def start_for_trial(self: threading.Thread) -> None:
         self.run = bound(self.run)  # type: ignore[method-assign]
         start(self)
+        if (trial := CURRENT_TRIAL.get()) and not self.daemon and not trial.in_environment:
+            trial.background.append(self)
 
     def submit_for_trial(self: ThreadPoolExecutor, work: Callable[..., Any], /, *args: Any, **kw: Any) -> Future[Any]:
         job = bound(partial(work, *args, **kw))
         # The job is this trial's, but a thread that the pool starts for it will serve others too.
         token = CURRENT_TRIAL.set(None)
         try:
-            return submit(self, job)
+            future = submit(self, job)
         finally:
             CURRENT_TRIAL.reset(token)
+        if (trial := CURRENT_TRIAL.get()) and not trial.in_environment:
+            trial.background.append(future)
+        return future
 
     threading.Thread.start = start_for_trial  # type: ignore[method-assign]
     ThreadPoolExecutor.submit = submit_for_trial  # type: ignore[method-assign, assignment]

@@ -25,7 +25,6 @@ class PythonHost(Host):
         super().__init__(settings, channel)
         self._table, self._lock = table, threading.Lock()
         self._loop: FairLoop | None = None
-        self._on_loop: set[int] = set()
         FOLLOWED.append(CURRENT_STUBS)
         # For a remote agent, the worker holds the environment alone.
         if reference := settings["agent"].get("python"):
@@ -53,16 +52,14 @@ class PythonHost(Host):
             return self._loop
 
     def settle(self, returned: Awaitable[Any] | Any, trial: RunningTrial) -> Any:
-        if not inspect.isawaitable(returned):
-            return returned
-        self._on_loop.add(trial.id)
-        try:
-            return self._working_loop().wait_for(returned, trial)
-        finally:
-            self._on_loop.discard(trial.id)
+        return self._working_loop().wait_for(returned, trial) if inspect.isawaitable(returned) else returned
 
-    def holds_up(self, trial: RunningTrial) -> bool:
-        return self._loop is not None and trial.id in self._on_loop and self._loop.holds_up(trial)
+    def held_up_s(self, trial: RunningTrial) -> float:
+        return self._loop.held_up_s(trial) if self._loop and not trial.in_environment else 0
+
+    def forget(self, trial: RunningTrial) -> None:
+        if self._loop:
+            self._loop.forget(trial)
 
     def cancel(self, trial: RunningTrial) -> bool:
         return self._loop is not None and self._loop.cancel(trial)
@@ -97,3 +94,6 @@ class _PythonTrial(HostedTrial):
             self._check_stubs_took_effect(calls)
             self._session.note_turn(asked, reply["output"], calls)
         return returned
+
+    def close(self) -> None:
+        self._host.forget(self._trial)

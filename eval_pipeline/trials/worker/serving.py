@@ -64,6 +64,9 @@ class Server:
         usage = [each.model_dump() for each in meter.calls]
         self._channel.send(id=trial.id, event="done", latency_s=meter.elapsed(), usage=usage, **outcome)
 
+    def _is_late(self, trial: RunningTrial, meter: Meter) -> bool:
+        return meter.elapsed() - self._host.held_up_s(trial) > trial.limit_s
+
     def _timed(self, trial: RunningTrial, work: Callable[[], Message | None], report: bool = True) -> bool:
         """False if it raised or timed out. With `report` off, only that is reported."""
         trial.meter = meter = Meter()
@@ -73,6 +76,8 @@ class Server:
         # An agent may call sys.exit or raise CancelledError, and neither may end the worker.
         except BaseException as error:
             outcome = blame_for(error)
+        # The watchdog cannot run while a thread holds the interpreter lock.
+        self._time_out(trial)
         with self._deciding:
             trial.meter = None
             if trial.timed_out_at:
@@ -123,7 +128,7 @@ class Server:
     def _time_out(self, trial: RunningTrial) -> None:
         with self._deciding:
             meter = trial.meter
-            if not meter or meter.elapsed() <= trial.limit_s or self._host.holds_up(trial):
+            if not meter or not self._is_late(trial, meter):
                 return
             trial.timed_out_at, meter.abandoned = time.monotonic(), True
         self._finish(trial, meter, {"blame": "timeout"})

@@ -15,6 +15,7 @@ from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.errors import InputError
 from eval_pipeline.models.loops import run_here
 from eval_pipeline.models.managed import ManagedModel
+from eval_pipeline.models.meter import current_meter
 from eval_pipeline.models.providers import check_access, model_id
 from eval_pipeline.transcript import ToolCall, Turn, as_text
 from eval_pipeline.trials.strands_calls import (
@@ -32,6 +33,8 @@ from eval_pipeline.trials.worker.ownership import FOLLOWED, RunningTrial
 from eval_pipeline.trials.worker.shared_quota import WorkerModels
 from eval_pipeline.world.snapshot import snapshot
 from eval_pipeline.world.stubs import Outcome, Stubs, replacement
+
+_BACKGROUND_S = 2
 
 
 class StrandsHost(Host):
@@ -164,6 +167,9 @@ class _StrandsTrial(HostedTrial, CallRecorder):
 
     def respond(self, messages: list[dict[str, str]]) -> Message:
         run_here(self.converse(self._root, turn := Turn(input=messages[-1]["content"])))
+        # A tool may have set an agent going and not waited for it.
+        with current_meter().waiting():
+            self._trial.wait_for_background(_BACKGROUND_S)
         advice = "The agent has no such tool. If only a nested agent has it, list it under agent.tools."
         refuse_unknown_stubs(self._stubs, self._host.tool_names, self._host.settings, advice)
         return {"output": turn.output}
