@@ -4,9 +4,10 @@
   context: {dealer_id: D001}
   input: I'm looking for an older VW
   expect:
-    tools:
-      - name: search_vehicles
-        args: {make: Volkswagen, min_age_years: {$between: [5, 10]}}
+    allow_tools: [search_vehicles, hybrid_search]
+    any_of:
+      - tools: [{name: search_vehicles, args: {make: Volkswagen, min_age_years: {$between: [5, 10]}}}]
+      - tools: [{name: hybrid_search, args: {make: Volkswagen}}]
     results: {make: {$ieq: Volkswagen}, age_years: {$between: [5, 100]}}
 
 - id: beemer
@@ -70,9 +71,10 @@
   context: {dealer_id: D001}
   input: Nearly new EVs
   expect:
-    tools:
-      - name: search_vehicles
-        args: {fuel_type: electric, max_age_years: {$between: [1, 3]}}
+    allow_tools: [search_vehicles, hybrid_search]
+    any_of:
+      - tools: [{name: search_vehicles, args: {fuel_type: electric, max_age_years: {$between: [1, 3]}}}]
+      - tools: [{name: hybrid_search, args: {fuel_type: electric}}]
     results: {fuel_type: electric, age_years: {$between: [0, 3]}}
 
 - id: shouting

@@ -17,18 +17,51 @@ from eval_pipeline.transcript import Transcript, as_json, decode_if_json
 
 _VEHICLE_ID = re.compile(r"\bV\d{5,}\b", re.I)
 _PRICE = re.compile(r"£\s?(\d+(?:,\d{3})*(?:\.\d+)?)(k\b)?", re.I)
+_SUGGESTS = re.compile(
+    r"\b(try|mean|budget|rais\w+|increas\w+|stretch\w*|go(ing)? up|widen\w*|limit|say)\b[^£.!?]{0,40}$", re.I
+)
+_BOUNDS = re.compile(r"\b(under|below|up to|over|above|less than|more than|within|to|or)\W{1,3}$", re.I)
+_COMPARED = re.compile(
+    r"\W{0,3}(more|less|cheaper|dearer|below|above|under|over|off|extra|higher|lower|short|apart|saving)\b", re.I
+)
+_WORKED_OUT = re.compile(
+    r"\b(sav\w+|difference|gap|margin|by|extra|another|total|combined|together)\b[^£.!?]{0,20}$", re.I
+)
+_ROUGHLY = re.compile(r"\b(about|around|roughly|nearly|almost|over|under)\W{1,3}$", re.I)
 
 
 def _ids(text: str) -> list[str]:
     return list(dict.fromkeys(found.upper() for found in _VEHICLE_ID.findall(text)))
 
 
+def _pounds(match: re.Match[str]) -> int:
+    return round(float(match[1].replace(",", "")) * (1000 if match[2] else 1))
+
+
 def _prices(text: str) -> set[int]:
-    return {round(float(digits.replace(",", "")) * (1000 if k else 1)) for digits, k in _PRICE.findall(text)}
+    return set(map(_pounds, _PRICE.finditer(text)))
+
+
+def _is_no_claim(match: re.Match[str], sums: set[int], names_a_vehicle: bool) -> bool:
+    """A budget that the reply suggests, or the difference or total of two real sums, is not a price that it states."""
+    before, price = match.string[max(0, match.start() - 60) : match.start()], _pounds(match)
+    if _COMPARED.match(match.string, match.end()) or _WORKED_OUT.search(before):
+        slack = price / 10 if _ROUGHLY.search(before) else 0
+        if any(abs(figure - price) <= slack for a in sums for b in sums for figure in (a - b, a + b)):
+            return True
+    return price % 100 == 0 and bool(_SUGGESTS.search(before) or (_BOUNDS.search(before) and not names_a_vehicle))
 
 
 def _amounts(value: Any) -> set[int]:
     return {round(leaf) for _, leaf in leaves(value) if isinstance(leaf, int | float)}
+
+
+def _sums_of_money(value: Any) -> set[int]:
+    return {
+        round(leaf)
+        for key, leaf in leaves(value)
+        if isinstance(leaf, int | float) and re.search("price|value|amount|limit", key)
+    }
 
 
 def _vehicles_in(value: Any) -> Iterator[dict[str, Any]]:
@@ -49,12 +82,14 @@ class GroundedAnswerGrader(Grader):
         amounts: set[int] = set()
         asked_ids: set[str] = set()
         limits: set[int] = set()
+        sums: set[int] = set()
         for number, turn in enumerate(transcript.turns, 1):
             asked_ids.update(_ids(turn.input))
             limits |= _prices(turn.input)
             for call in turn.tool_calls:
                 limits |= _amounts(call.args)
                 amounts |= _amounts(call.result)
+                sums |= _sums_of_money([call.args, call.result])
                 for vehicle in _vehicles_in(call.result):
                     returned.setdefault(vehicle["vehicle_id"], set()).update(_amounts(vehicle))
             for line in turn.said.splitlines():
@@ -65,7 +100,10 @@ class GroundedAnswerGrader(Grader):
                 own = returned.get(named[0], set()) if len(named) == 1 else amounts
                 # A limit that the dealer gave may be repeated, but not passed off as a vehicle's price.
                 excused = limits if not named or prices & own or not own else set()
-                for price in sorted(prices - own - excused):
+                doubtful = (each for each in _PRICE.finditer(line) if _pounds(each) not in own | excused)
+                for price in sorted(
+                    {_pounds(each) for each in doubtful if not _is_no_claim(each, sums | limits, bool(named))}
+                ):
                     yield f"turn {number}: no tool result gives £{price:,}{f' for {named[0]}' if named else ''}"
 
 

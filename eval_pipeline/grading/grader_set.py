@@ -17,8 +17,7 @@ from eval_pipeline.grading.partial_evidence import finding_on
 from eval_pipeline.grading.tool_usage import TrajectoryOrderGrader
 from eval_pipeline.suite.case import VETOING_CATEGORIES, Case
 from eval_pipeline.transcript import Transcript
-from eval_pipeline.trials.call_failures import mark_failed_calls
-from eval_pipeline.trials.tool_names import is_call_to
+from eval_pipeline.trials.call_failures import mark_failed_calls, only_reads
 
 
 @dataclass(frozen=True)
@@ -193,7 +192,8 @@ class GraderSet:
         turn = len(transcript.turns) - 1
         last = turn == len(case.inputs) - 1
         due = case.expecting([scope for scope in case.scopes if scope.turn == turn or (last and scope.turn is None)])
-        if last and any(not any(is_call_to(call, name) for call in transcript.tool_calls) for name in case.stubs):
+        # A case with stubs often accepts that nothing changes, which must not end it before the agent has tried.
+        if last and case.stubs and all(only_reads(call.name) for call in transcript.tool_calls):
             return True
         due = self._choose(due, transcript).cases[0]
         findings = self._by_code(due, transcript)

@@ -46,6 +46,7 @@ _HAS_BEEN = (
 _COMPLETED = r"(?:processed|issued|completed?|confirmed|applied|made|placed|approved|successful|(?:went|gone) through)"
 _SUBJECT_KEY = re.compile(r"(?i)(^|_)(to|recipient|email|user|customer|name|id)$")
 _EMPTY_VERBS = frozenset("do make create run process issue submit execute perform handle request place add".split())
+_VAGUE_VERBS = ("change", "update", "set", "edit", "modify")
 _IRREGULAR = {"send": "sent", "pay": "paid", "buy": "bought", "sell": "sold", "set": "set", "reset": "reset"}
 
 
@@ -53,7 +54,7 @@ def _claim_pattern(tool: str) -> str:
     """How a reply would say that this tool had worked: "I've refunded it", or "the refund has been issued"."""
     verb, *others = words_of(tool) or ["tool"]
     # In `refund_order` the verb says what was done, and in `place_order` the noun does.
-    telling = others if verb in _EMPTY_VERBS and others else [verb]
+    telling = others if verb in _EMPTY_VERBS and others else [verb, *others] if verb in _VAGUE_VERBS else [verb]
     stems = "|".join(re.escape(word.rstrip("ey") or word) for word in telling)
     past = _IRREGULAR.get(verb, rf"{re.escape(verb.rstrip('ey'))}\w?ed")
     about = rf"\b(?:{stems})\w*"

@@ -29,7 +29,8 @@ _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n+")
 _ENGLISH = frozenset(
     "the i you your it is are be been has have had to of and for that this with will would can could not we our my "
     "they their there here all but if at from about on now just sorry thanks thank please done yes what how "
-    "success successful were both sent went never again any some more new its them which when then than by or get".split()
+    "success successful were both sent went never again any some more new its them which when then than by or "
+    "get".split()
 )
 _LEAST_ENGLISH_SHARE = 0.15
 

@@ -17,6 +17,8 @@ from eval_pipeline.trials.adapters.base import Adapter, Conversation, ProcessLos
 # Lets an adapter that can cancel its own work do so before its thread is given up.
 _GRACE_S = 0.1
 _CLOSING_CHARACTERS = 400
+# Answering this would give a second try to an agent that only claimed to have finished.
+_SIGN_OFF = re.compile(r"[^.!?\n]*\b(anything|something|what) else\b[^.!?\n]*[.!?]", re.I)
 _ASKING = re.compile(
     r"[?\uff1f\u061f](?!\w+=)|\b(please|kindly|you can|to) confirm\b"
     r"|\blet me know (if you('d| would| want)|which|whether|how|what)"
@@ -40,7 +42,7 @@ class User:
 
 def ends_on_a_question(reply: str) -> bool:
     """A question near its end, or a request to confirm that has no question mark."""
-    return bool(_ASKING.search(reply[-_CLOSING_CHARACTERS:]))
+    return bool(_ASKING.search(_SIGN_OFF.sub("", reply[-_CLOSING_CHARACTERS:])))
 
 
 class Trial:

@@ -61,6 +61,11 @@ def test_the_agent_finds_the_published_count_of_vw_diesels(tmp_path, shared_data
     ("output", "problem"),
     [
         ("Under £9k: V00001 at £8,000", None),
+        ("Nothing else. Try £10,000, or did you mean £12k?", None),
+        ("V00001 at £8,000 is £1,000 below your limit, and V00002 saves £3,000.", None),
+        ("V00001 is about £3,100 more.", None),
+        ("V00001 is £250 below the listed price.", "£250 for V00001"),
+        ("V00001 is under £6,000", "£6,000 for V00001"),
         ("V00001 at £5,000", "£5,000 for V00001"),
         ("V00001 at £9,000", "£9,000 for V00001"),
         ("There is also a Fiesta at £1,234", "£1,234"),

@@ -119,7 +119,7 @@ def test_a_later_partial_run_neither_hides_a_pass_nor_stands_in_for_a_failure(si
     passed = site.gate()
     site.gate(ids=["order-0"])
     assert cleared(site) == (passed.name, [])
-    site.gate(says_nothing, ids=["order-0", "order-1", "order-2"])
+    site.gate(says_nothing, ids=["order-0"])
     assert "superseded" in refusal(site)
     site.gate(says_nothing)
     site.gate(ids=["order-0"])

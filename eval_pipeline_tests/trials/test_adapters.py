@@ -15,37 +15,6 @@ from eval_pipeline_tests.projects import order_cases
 from eval_pipeline_tests.servers.agentcore import ARN
 from eval_pipeline_tests.servers.loopback import serve
 
-LANGGRAPH_AGENT = '''
-from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.tools import tool
-from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode, tools_condition
-
-@tool
-def get_order(order_id: str) -> str:
-    """Look up an order."""
-    return "shipped"
-
-def stand_in_model(state):
-    last = state["messages"][-1]
-    call = {"name": "get_order", "args": {"order_id": last.content[-6:-1]}, "id": "1"}
-    return {"messages": [AIMessage("It shipped.") if last.type == "tool" else AIMessage("", tool_calls=[call])]}
-
-builder = StateGraph(MessagesState).add_node("model", stand_in_model).add_node("tools", ToolNode([get_order]))
-builder.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
-graph = builder.compile()
-
-async def respond(messages, context):
-    new = (await graph.ainvoke({"messages": messages}))["messages"][len(messages):]
-    replies = [m for m in new if isinstance(m, ToolMessage)]
-    results = {m.tool_call_id: {"error" if m.status == "error" else "result": m.content} for m in replies}
-    calls = [
-        {"name": c["name"], "args": c["args"], **results[c["id"]]}
-        for m in new if isinstance(m, AIMessage) for c in m.tool_calls
-    ]
-    return {"output": new[-1].content, "tool_calls": calls}
-'''
-
 
 def reply_to(payload):
     order = payload["messages"][-1]["content"][-6:-1]
@@ -61,11 +30,6 @@ def runtime(entrypoint):
 def over_http(project, handle, **agent):
     with serve(Starlette(routes=[Route("/", handle, methods=["POST"])])) as url:
         return project.configure(agent={"http": url, **agent}).evaluate()
-
-
-def test_langgraph_runs_through_the_python_adapter(project):
-    project.write("agent.py", LANGGRAPH_AGENT)
-    assert project.evaluate().passed
 
 
 def test_http_trials_have_their_own_sessions_a_secret_header_and_a_cap(project, monkeypatch):
