@@ -3,7 +3,7 @@
 import sys
 
 import eval_pipeline_tests.conftest  # noqa: F401  Keeps everything here away from AWS.
-from benchmarks import interfaces, model_calls, simulations
+from benchmarks import drafting, interfaces, model_calls, simulations
 
 SECTIONS = {
     "unlimited": model_calls.unlimited,
@@ -13,6 +13,7 @@ SECTIONS = {
     "commands": interfaces.commands,
     "stock": interfaces.stock,
     "monitoring": interfaces.monitoring,
+    "drafting": drafting.drafting,
     "simulations": simulations.report,
 }
 

@@ -51,7 +51,7 @@ def is_under(path: Sequence[str | int], paths: Sequence[str]) -> bool:
 def leaf_changes(change: Change) -> Iterator[Change]:
     """A record that was added, as each of its values."""
     after = change.get("after")
-    if isinstance(change.get("before"), dict | list) or not (isinstance(after, dict | list) and after):
+    if not (isinstance(after, dict | list) and after):
         yield change
         return
     for key, value in after.items() if isinstance(after, dict) else enumerate(after):
