@@ -6,11 +6,12 @@ import tempfile
 import threading
 import time
 import uuid
+import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Protocol
 
 from eval_pipeline.aws import aws_client
 from eval_pipeline.digests import digest
@@ -46,6 +47,26 @@ def _file_lock(path: Path) -> AbstractContextManager[object]:
 
 def _writer_name() -> str:
     return f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}"
+
+
+class _FileAppender:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._lock = folder, threading.Lock()
+        self._file: BinaryIO | None = None
+
+    def _open(self) -> BinaryIO:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        file = (self._folder / f"{_writer_name()}.jsonl").open("ab", buffering=0)
+        weakref.finalize(self, file.close)
+        return file
+
+    def __call__(self, line: bytes) -> None:
+        with self._lock:
+            # After a failed write the file may end mid-line, so the next write starts a new one.
+            file, self._file = self._file or self._open(), None
+            while line:
+                line = line[file.write(line) :]
+            self._file = file
 
 
 class FolderBackend:
@@ -85,21 +106,7 @@ class FolderBackend:
         return sorted(path.name for path in (self._root / prefix).glob("[!.]*"))
 
     def appender(self, prefix: str) -> Append:
-        lock = threading.Lock()
-        path: Path | None = None
-
-        def append(line: bytes) -> None:
-            nonlocal path
-            with lock:
-                if path is None:
-                    (self._root / prefix).mkdir(parents=True, exist_ok=True)
-                # After a failed write the file may end mid-line, so the next write starts a new one.
-                target, path = path or self._root / prefix / f"{_writer_name()}.jsonl", None
-                with target.open("ab") as file:
-                    file.write(line)
-                path = target
-
-        return append
+        return _FileAppender(self._root / prefix)
 
     def lines(self, prefix: str) -> Iterator[tuple[str, bytes]]:
         for name in self.children(prefix):

@@ -1,6 +1,7 @@
 """Each trial has a world of its own, whatever the adapter and however the trial ends."""
 
 import json
+import signal
 import sqlite3
 import textwrap
 
@@ -17,6 +18,7 @@ from eval_pipeline_tests.servers.agentcore import ARN
 from eval_pipeline_tests.servers.loopback import serve
 from eval_pipeline_tests.trials.test_adapters import reply_to, runtime
 from eval_pipeline_tests.trials.test_nested_agents import team
+from eval_pipeline_tests.trials.test_worker import eventually
 
 WORLD = """
 import asyncio, contextlib, contextvars, os, time, uuid
@@ -192,3 +194,17 @@ def test_a_database_reads_alike_through_sqlite_and_sqlalchemy(tmp_path):
         database_state(path, ["logs"])
     with pytest.raises(sqlite3.OperationalError):
         database_state(tmp_path / "mistyped.db")
+
+
+def test_a_slow_async_teardown_is_not_stopped_with_the_agent(project):
+    source = in_world(project, True, agent={"python": "agent:respond", "timeout_s": 0.3}).folder / "world.py"
+    source.write_text(source.read_text().replace("    finally:\n", "    finally:\n        time.sleep(0.3)\n"))
+    assert project.agent("time.sleep(60)").evaluate().verdict == "fail" and worlds(project) == [".gone"] * 2
+
+
+@pytest.mark.slow
+def test_teardown_runs_on_ctrl_c(project):
+    process = in_world(project).agent("time.sleep(60)").spawn("gate")
+    assert eventually(lambda: len(project.agent_calls) == 2)
+    process.send_signal(signal.SIGINT)
+    assert "--resume" in process.communicate(timeout=30)[0] and worlds(project) == [".gone"] * 2

@@ -64,7 +64,7 @@ class LocalAdapter(Adapter):
             link.inboxes[number := next(self._numbers)] = SimpleQueue()
 
         def release() -> None:
-            link.send(id=number, do="close")
+            link.end_trial(number)
             with self._changed:
                 del link.inboxes[number]
                 self._alone -= alone

@@ -71,6 +71,10 @@ class WorkerLink:
         with suppress(OSError, ValueError):
             self._process.channel.send(**message)
 
+    def end_trial(self, number: int) -> None:
+        with suppress(OSError, ValueError):
+            self._process.channel.send_with_next(id=number, do="close")
+
     def wait_until_started(self) -> None:
         with self._starting:
             if self._start_outcome is None:

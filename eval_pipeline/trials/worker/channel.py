@@ -24,5 +24,10 @@ class Channel:
             self._outgoing.write(line)
             self._outgoing.flush()
 
+    def send_with_next(self, **message: Any) -> None:
+        """For one that can wait, which saves waking the other process."""
+        with self.writing:
+            self._outgoing.write(f"{json.dumps(message)}\n".encode())
+
     def __iter__(self) -> Iterator[Message]:
         return (json.loads(line) for line in self._incoming if line.endswith(b"\n"))

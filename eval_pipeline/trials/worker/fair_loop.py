@@ -52,7 +52,8 @@ class FairLoop(asyncio.SelectorEventLoop):
         self._draining = False
         super().__init__()
         self.set_default_executor(ThreadPoolExecutor(1024))
-        threading.Thread(target=self.run_forever, daemon=True).start()
+        self.thread = threading.Thread(target=self.run_forever, daemon=True)
+        self.thread.start()
 
     def call_soon(self, callback: Any, *args: Any, context: Context | None = None) -> asyncio.Handle:  # type: ignore[override]
         context = copy_context() if context is None else context

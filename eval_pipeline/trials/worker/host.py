@@ -72,6 +72,10 @@ class Host(ABC):
         """Time on the trial's clock that other trials may have cost it, and that must not time it out."""
         return 0
 
+    def shared_threads(self) -> set[int]:
+        """Those that serve every trial in turn, and so are never stopped."""
+        return set()
+
     def cancel(self, trial: RunningTrial) -> bool:
         """Stop what the trial has running besides threads. False once there is nothing."""
         return False

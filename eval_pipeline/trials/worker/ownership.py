@@ -24,6 +24,7 @@ class RunningTrial:
     thread: int = 0
     """The one that serves its requests."""
     timed_out_at: float | None = None
+    to_stop: set[int] = field(default_factory=set)
     started_a_process: bool = False
     background: list[threading.Thread | Future[Any]] = field(default_factory=list)
     """What it has started that is meant to end: jobs in a pool, and threads that are not daemons."""

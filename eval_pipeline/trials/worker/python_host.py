@@ -61,6 +61,9 @@ class PythonHost(Host):
         if self._loop:
             self._loop.forget(trial)
 
+    def shared_threads(self) -> set[int]:
+        return {self._loop.thread.ident or 0} if self._loop else set()
+
     def cancel(self, trial: RunningTrial) -> bool:
         return self._loop is not None and self._loop.cancel(trial)
 

@@ -75,6 +75,9 @@ class Server:
                 outcome = {"result": work()}
         # An agent may call sys.exit or raise CancelledError, and neither may end the worker.
         except BaseException as error:
+            if trial.timed_out_at:
+                trial.meter = None
+                return False
             outcome = blame_for(error)
         # The watchdog cannot run while a thread holds the interpreter lock.
         self._time_out(trial)
@@ -119,6 +122,7 @@ class Server:
             try:
                 self._take_requests(trial, inbox)
             finally:
+                trial.meter = None
                 if world := self._worlds.get(trial.id):
                     _tear_down_quietly(world)
                 if not trial.timed_out_at:
@@ -137,10 +141,14 @@ class Server:
         """The other trials may finish in this process only if this one can do nothing more."""
         unwinding, overdue = self._host.cancel(trial), time.monotonic() - since > _TIME_TO_UNWIND_S
         world = self._worlds.get(trial.id)
+        working = self._table.threads_of(trial.id) - self._host.shared_threads()
+        # Those that begin once the teardown has are the environment's.
+        if not world or world.is_standing:
+            trial.to_stop |= working
         if not unwinding:
             # Not in the middle of a message.
             with self._channel.writing:
-                for thread in self._table.threads_of(trial.id):
+                for thread in working & trial.to_stop:
                     # Once its own thread has unwound, that is tearing the world down.
                     if trial.meter or thread != trial.thread:
                         stop_thread(thread)
