@@ -28,7 +28,7 @@ async def task(case):
     # Sessions are built from hooks, which is cheaper for it than its own span mapper.
     turn = Turn(input=case.input)
     record_calls_of(agent := build({}, model))
-    await CallRecorder().converse(agent, turn)
+    await CallRecorder().play_turn(agent, turn)
     data = to_evaluation_data(SHAPE, Transcript(case_id=case.name, turns=[turn]), for_judge=False)
     return {"output": turn.output, "trajectory": data.actual_trajectory}
 

@@ -44,7 +44,7 @@ async def invoke(payload: dict[str, Any], context: RequestContext) -> dict[str, 
     turn = Turn(input=payload["prompt"])
     meter = Meter()
     with meter.active():
-        await CallRecorder().converse(_agent(context.session_id, as_json(payload.get("context", {}))), turn)
+        await CallRecorder().play_turn(_agent(context.session_id, as_json(payload.get("context", {}))), turn)
     return turn.model_dump(include={"output", "tool_calls"}) | {"usage": total_usage(meter.calls).model_dump()}
 
 

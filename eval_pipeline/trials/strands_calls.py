@@ -69,7 +69,7 @@ class CallRecorder:
         finally:
             RECORDER.reset(token)
 
-    async def converse(self, root: Root, turn: Turn) -> None:
+    async def play_turn(self, root: Root, turn: Turn) -> None:
         self.turn, self._members, self._in_a_team = turn, members(root), not isinstance(root, Agent)
         with self.recording():
             turn.output = snapshot(_final_text(await root.invoke_async(turn.input)))

@@ -166,7 +166,7 @@ class _StrandsTrial(HostedTrial, CallRecorder):
             agent.trace_attributes = {"session.id": self._session_id, **agent.trace_attributes}
 
     def respond(self, messages: list[dict[str, str]]) -> Message:
-        run_here(self.converse(self._root, turn := Turn(input=messages[-1]["content"])))
+        run_here(self.play_turn(self._root, turn := Turn(input=messages[-1]["content"])))
         # A tool may have set an agent going and not waited for it.
         with current_meter().waiting():
             self._trial.wait_for_background(_BACKGROUND_S)
