@@ -85,8 +85,14 @@ def first_out_of_order(expect: Expect, calls: Sequence[ToolCall], allowed: Colle
     """
     wanted, fits = expect.tools or [], _fits(expect, calls, by_name_only=False)
     optional = [at for at, each in enumerate(wanted) if each.optional]
-    made = match_calls(expect, calls, ()).pairs if optional else {}
-    needing_a_place = sum(at in made and not is_among(calls[made[at]], allowed) for at in optional)
+    for at in optional:
+        # A call that is allowed anyway, or is as good as left out, neither needs a place nor fills one.
+        fits[at] = [
+            fit and bool(call.error) == wanted[at].error and not is_among(call, allowed)
+            for fit, call in zip(fits[at], calls, strict=True)
+        ]
+    made = _assign(wanted, calls, fits) if optional else {}
+    needing_a_place = sum(at in made for at in optional)
     # By how many optional calls have been placed, the earliest position reached.
     reached = {0: 0}
     for at, row in enumerate(fits):
