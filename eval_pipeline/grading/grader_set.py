@@ -199,7 +199,9 @@ class GraderSet:
         findings = self._by_code(due, transcript)
         if any(finding.status is not Status.PASS for finding in findings):
             return True
-        return due.stated.isdisjoint({"tools", "state", "contains"}) and not due.expects_refusal
+        # Not `expects_refusal`, which speaks for every turn of the case.
+        refuses = any(each.refusal for each in due.expectations)
+        return due.stated.isdisjoint({"tools", "state", "contains"}) and not refuses
 
     def grade_by_code(self, checks: Iterable[Check], case: Case, transcript: Transcript) -> TrialGrades:
         """Everything that costs nothing, which includes the judges' checks of a trial that did not finish."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+from itertools import pairwise
 from pathlib import Path
 
 from strands.models import Model
@@ -11,7 +12,8 @@ from eval_pipeline.config.models import JudgeConfig
 from eval_pipeline.grading.catalogue import Catalogue
 from eval_pipeline.grading.judging import Judge, _judges_loop
 from eval_pipeline.suite.case import Case
-from eval_pipeline.transcript import ToolCall, Transcript, Turn
+from eval_pipeline.transcript import FirstState, ToolCall, Transcript, Turn
+from eval_pipeline.world.changes import Base, differences
 from eval_pipeline_tests.servers.models import verdict
 
 # mutmut forks, and a loop's thread does not survive that: a mutant would hang, and count as caught.
@@ -28,6 +30,12 @@ def turn(*calls, output="Done.", asked="Hello", **fields):
 
 def transcript(*turns, **fields):
     return Transcript(case_id="c", turns=list(turns), **fields)
+
+
+def through_states(*states, **fields):
+    """A transcript whose turns take the world from each state to the next."""
+    turns = [turn(changes=list(differences(*pair))) for pair in pairwise(states)]
+    return transcript(*turns, first_state=FirstState.of(Base.of(states[0]), []), **fields)
 
 
 def case(*per_turn, context=None, **expect):
