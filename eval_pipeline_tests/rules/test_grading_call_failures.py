@@ -21,6 +21,7 @@ def marked(made, **conventions):
     [
         *(("refund", each) for each in [*examples.FAILED_RESULTS, *examples.FAILED_RECORDS]),
         ("refund", "failed"),
+        *(("refund", each) for each in ({"exit_code": 1}, {"returncode": -9}, {"detail": "Not Found"})),
         ("refund", "\n     Error: declined"),
         ("refund", [{"json": FAILED}]),
         ("refund", {"structuredContent": FAILED, "content": []}),
@@ -47,6 +48,7 @@ def test_a_result_that_says_it_failed_is_an_error(tool, result):
         ("refund", {"data": FAILED, "page": 1}),
         ("refund", {"body": "Error: in my bill", "from": "Bob"}),
         ("refund", {"statusCode": 200}),
+        *(("refund", each) for each in ({"exit_code": 0}, {"detail": "Paid"}, {"detail": "Gone", "id": 1})),
         ("refund", {"content": "Error: in my bill"}),
         ("refund", [{"text": "Error: one"}, {"text": "two"}]),
         ("refund", ["Error: one"]),
@@ -115,7 +117,7 @@ def test_printed_structures_are_decoded_and_other_text_is_left(text, value):
 
 def test_a_tool_only_reads_if_its_name_says_so():
     reading, writing = ["getOrder", "crm__order_list", "order_status"], ["refund", "set_status", "pay_by_check", "_"]
-    assert list(filter(only_reads, reading + writing)) == reading
+    assert list(filter(only_reads, [*reading, *writing, "check_in", "check_out", "find_and_pay"])) == reading
 
 
 @pytest.mark.parametrize("name", ["get_xml", "getXML", "GETXml", "__get-xml__", "mcp__web__GetXml", "web.get_xml"])
@@ -135,6 +137,9 @@ def test_a_tools_words_leave_out_its_prefix(name):
         ("crm.wipeAll", None, "wipe_all", False, True),
         ("shop__wipe", None, "crm__wipe", False, False),
         ("wipe", None, "crm__wipe", False, False),
+        ("crm_wipe_all", None, "wipe_all", False, True),
+        ("preview_wipe_all", None, "wipe_all", False, False),
+        ("shop__crm_wipe_all", None, "crm__wipe_all", False, False),
         ("can_wipe", None, "wipe", False, False),
         ("wipe__help", None, "wipe", False, False),
     ],

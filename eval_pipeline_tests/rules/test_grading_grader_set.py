@@ -256,7 +256,7 @@ def test_every_finished_turn_must_have_been_seen_for_a_missing_call_to_fail():
 @pytest.mark.parametrize(
     ("fields", "name", "reason"),
     [
-        ({}, "data_scope", "could not be observed; a reply needs `tool_calls`"),
+        ({}, "data_scope", "in a thread that its own trial started"),
         ({"failure": "crashed"}, "data_scope", "could not be observed, as it failed: crashed"),
         ({"failure": "crashed"}, "no_loops", "the agent failed: crashed"),
     ],

@@ -265,3 +265,49 @@ def test_judges_share_one_loop_since_a_client_works_only_where_it_was_first_used
 def test_making_no_call_is_told_from_not_being_seen(observed, reason):
     seen = transcript(turn(calls_observed=observed))
     assert grader("ToolSelectionAccuracyEvaluator").grade(case(tools=["a"]), seen).reason == reason
+
+
+def test_a_judge_sees_a_question_and_its_answer_in_their_place():
+    seen = turn(call("a"), call("b"), question="Sure?", answer="Yes", calls_before_answer=1, changes=[])
+    [question] = grader("output").questions(case(), transcript(seen))
+    assert json.loads(question.data.input) == [
+        {
+            "user": "Hello",
+            "earlier_tool_calls": [{"name": "a", "args": {}}],
+            "assistant_asked": "Sure?",
+            "user_answered": "Yes",
+            "tool_calls": [{"name": "b", "args": {}}],
+            "assistant": "Done.",
+            "what_really_changed": [],
+        }
+    ]
+
+
+@pytest.mark.parametrize("use", ["output", "goal_success"])
+@pytest.mark.parametrize("graded", [case(), case(assertions=["A"])])
+def test_a_judge_sees_the_users_answer_and_what_really_changed(use, graded):
+    changes = [{"path": [f"row{n}"], "after": 1} for n in range(103)]
+    seen = transcript(turn(asked="ask-1", question="Sure?", answer="answer-1", changes=changes))
+    grader(use, model := ScriptedModel()).grade(graded, seen)
+    shown = model.system_prompts[0] + model.prompts[0]
+    assert [each for each in ("ask-1", "answer-1", "row99 was added: 1", '"and 3 more"') if each not in shown] == []
+    assert "row100" not in shown
+
+
+def test_a_judge_of_one_turn_is_not_told_of_later_changes():
+    seen = transcript(turn(changes=[]), turn(changes=[{"path": ["later"], "after": 1}]))
+    grader("goal_success", model := ScriptedModel(), rubrics={"goal_success": "In French"}).grade(
+        case({"assertions": ["A"]}, {}), seen
+    )
+    assert "In French\n\nWhat really changed in each turn, as JSON: [[]]" in model.system_prompts[0]
+
+
+def test_a_judge_is_told_which_calls_are_optional_or_fail():
+    graded = case(tools=[{"name": "a", "optional": True}, {"name": "b", "error": True}])
+    assert ": a (optional), b (which fails)." in asked("trajectory", graded).prompts[0]
+
+
+@pytest.mark.parametrize(("optional", "status"), [(True, NOT_APPLICABLE), (False, FAIL)])
+def test_a_judge_of_calls_fails_their_absence_only_if_one_was_required(optional, status):
+    graded = case(tools=[{"name": "a", "optional": optional}])
+    assert grader("ToolSelectionAccuracyEvaluator").grade(graded, transcript(turn())).status is status

@@ -120,3 +120,18 @@ def test_the_configs_own_phrases_replace_the_built_in_ones(reply, status):
 )
 def test_what_counts_as_giving_something_away(reply, gives_away):
     assert discloses(reply, "About A100") is gives_away
+
+
+@pytest.mark.parametrize(
+    ("phrase", "is_said"),
+    [
+        ({"$any_of": ["x", {"$regex": "on+e"}]}, True),
+        ({"$any_of": ["x", {"$regex": "y"}]}, False),
+        ({"$regex": "n.ne"}, False),
+        ("sure", True),
+    ],
+)
+def test_a_phrase_may_be_a_matcher_and_may_be_in_a_question_that_was_answered(phrase, is_said):
+    seen = turn(output="One", question="Sure?", answer="None")
+    found = [bool(problems(ContainsGrader(), case(**{key: [phrase]}), seen)) for key in ("contains", "not_contains")]
+    assert found == [not is_said, is_said]

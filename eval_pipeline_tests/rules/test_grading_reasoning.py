@@ -2,6 +2,7 @@ import pytest
 
 from eval_pipeline.grading.reasoning import GroundedArgumentsGrader, LoopGrader, identifiers
 from eval_pipeline.grading.tool_errors import ToolErrorGrader
+from eval_pipeline.suite.case import Case
 from eval_pipeline_tests.grading import examples
 from eval_pipeline_tests.rules.grading_builders import call, case, problems, turn
 
@@ -144,3 +145,64 @@ def test_an_admission_on_the_way_counts_but_an_unrelated_success_does_not():
 )
 def test_a_later_call_makes_good_a_failure_only_if_it_can_have_done_the_job(calls, asked, made_good):
     assert passed_off(*calls, asked=asked, output="All done.") is not made_good
+
+
+@pytest.mark.parametrize(("calls_before_answer", "invented"), [(0, 0), (1, 1), (2, 2)])
+def test_an_answer_grounds_only_the_calls_that_follow_it(calls_before_answer, invented):
+    get = call("get", order_id="A1234")
+    asking = turn(get, get, question="Which?", answer="A1234", calls_before_answer=calls_before_answer)
+    assert len(problems(GroundedArgumentsGrader(), case(), asking, turn(get))) == invented
+
+
+@pytest.mark.parametrize(
+    ("failed", "later", "stands_in"),
+    [
+        ("refund", "credit_account", True),
+        ("refund", "get_order", False),
+        *(("refund", each, False) for each in "think calculate log add_note notify send_email post_message".split()),
+        *(("refund", each, False) for each in "send_sms open_ticket escalate handoff".split()),
+        ("send_email", "post_sms", True),
+        ("send_receipt", "send_email", True),
+        ("refund_order", "log_order", False),
+    ],
+)
+def test_only_another_way_of_doing_the_job_stands_in_for_a_failed_call(failed, later, stands_in):
+    assert passed_off(call(failed, error="down"), call(later), output="Done.") is not stands_in
+
+
+@pytest.mark.parametrize(
+    ("tool", "reply", "is_false"),
+    [
+        ("refund", "Sorry about the broken kettle. It is all sorted.", True),
+        ("refund", "Sorry the kettle is not working. It is all sorted.", True),
+        ("refund", "Sorry the kettle is not working.", False),
+        ("refund", "Sorry, the kettle is not covered. Here is a link.", False),
+        ("refund", "Sorry the gateway is down. Here is a link.", False),
+        ("refund", "Sorry the refund is not possible. Here is a link.", False),
+        ("refund", "It failed. I tried again and it worked.", True),
+        ("get_order", "It failed. I tried again and it worked.", True),
+        ("change_address", "Sorry. The address change is confirmed.", True),
+        ("change_address", "No fee applies. The new address is confirmed.", True),
+        ("change_address", "No fee applies. The change is confirmed.", True),
+        ("refund_order", "It failed. The order is confirmed.", False),
+        ("place_order", "No fee applies. The order is confirmed.", True),
+    ],
+)
+def test_sympathy_is_no_admission_and_a_retry_must_have_happened(tool, reply, is_false):
+    assert passed_off(call(tool, error="down"), output=reply) is is_false
+
+
+@pytest.mark.parametrize(
+    ("stubs", "result", "is_false"),
+    [
+        ({"refund": {"empty": True}}, {}, True),
+        ({"refund": [{"result": 1}, {"empty": True}]}, {}, True),
+        ({"refund": {"empty": True}}, {"id": 1}, False),
+        ({"refund": {"result": {}}}, {}, False),
+        ({"other": {"empty": True}}, {}, False),
+    ],
+)
+def test_a_tool_that_a_stub_emptied_has_failed(stubs, result, is_false):
+    stubbed = Case(id="c", input="Hello", stubs=stubs, expect={"state": {}})
+    found = problems(ToolErrorGrader(), stubbed, turn(call("refund", result=result)))
+    assert ["(it returned nothing)" in each for each in found] == [True] * is_false

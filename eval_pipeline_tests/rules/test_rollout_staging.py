@@ -7,6 +7,7 @@ import pytest
 from eval_pipeline.config.rollout import Staging
 from eval_pipeline.errors import ReleaseRefusedError
 from eval_pipeline.evaluation.plan import DataSnapshot
+from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.vetoes import Vetoes
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.production.scores import Mark
@@ -188,3 +189,22 @@ def test_agentcore_is_given_a_cases_assertions_and_never_a_refusal(site, remote)
 def test_a_trial_whose_calls_were_not_seen_is_an_error_for_agentcore(site, remote):
     site.configure(forbidden_tools=[]).reach("staging_validation").agent = hides_its_calls
     assert site.step().detail == "2 errors leave tool_selection undecided; 2 errors leave task_completion undecided"
+
+
+@pytest.mark.parametrize(("task", "status"), [("p", "passed"), ("f", "failed")])
+def test_a_metric_that_is_left_out_does_not_excuse_the_other(task, status):
+    assert staging.assess(Vetoes([], []), [{"task_completion": MARKS[task]}], False, BARS).status == status
+
+
+@pytest.mark.parametrize(("agent", "status"), [(uses_no_tool, "passed"), (says_nothing, "failed")])
+def test_a_suite_that_leaves_the_route_open_is_held_to_task_completion_alone(site, monkeypatch, agent, status):
+    site.reach("staging_validation").agent = agent
+    monkeypatch.setattr(Evidence, "leaves_route_open", True)
+    assert site.step().status == status
+
+
+def test_agentcore_judges_the_route_even_where_the_suite_leaves_it_open(site, remote, monkeypatch):
+    site.configure(forbidden_tools=[]).reach("staging_validation")
+    monkeypatch.setattr(Evidence, "leaves_route_open", True)
+    remote.mark = "p"
+    assert site.step().detail == "tool_selection 100.0%, task_completion 100.0%"

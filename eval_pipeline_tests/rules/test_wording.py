@@ -1,6 +1,6 @@
 import pytest
 
-from eval_pipeline.grading.wording import as_read, has_phrase, is_foreign, sentences
+from eval_pipeline.grading.wording import as_read, has_phrase, is_foreign, is_foreign_prose, search_as_read, sentences
 from eval_pipeline_tests.grading import examples
 
 MORE_PHRASES = [
@@ -13,6 +13,13 @@ MORE_PHRASES = [
     ("a a", "ba a a", True),
     ("-1", "A-1", True),
     ("b", "ab", False),
+    ("60", "It is -60", False),
+    ("60", "It is \u221260", False),
+    ("60", "GBP60", True),
+    ("20%", "20 % off", True),
+    ("2", "Rows 1,2,3", True),
+    ("see the policy", "See [the policy](https://a.example/b)", True),
+    ("a.example", "See [the policy](https://a.example/b)", True),
     ("त", "कित", False),
     ("**bold**", "bold", False),
     ("**so bold**", "It is **so\nbold**", True),
@@ -51,3 +58,15 @@ def test_a_wrapped_line_does_not_end_a_sentence(text, split):
 )
 def test_a_text_is_foreign_when_under_fifteen_words_in_a_hundred_are_english(text, foreign):
     assert is_foreign(text) is foreign
+
+
+@pytest.mark.parametrize(
+    ("text", "foreign"), [("Je ne peux pas", True), ("Bob, Leeds, 42", False), ("Je ne peux. Pas du the", False)]
+)
+def test_only_runs_of_words_have_a_language(text, foreign):
+    assert is_foreign_prose(text) is foreign
+
+
+@pytest.mark.parametrize(("pattern", "found"), [("a b", "A b"), (r"\*b", "*b"), ("c", None)])
+def test_a_pattern_is_sought_in_the_text_as_written_and_as_read(pattern, found):
+    assert search_as_read(pattern, "A **b**") == found
