@@ -6,7 +6,7 @@ from eval_pipeline.errors import shorten
 from eval_pipeline.grading.grade import PASSED, Finding, Status, combine
 from eval_pipeline.grading.grader import Grader, SecretBlindGrader
 from eval_pipeline.grading.refusals import Reading, discloses, read_refusal
-from eval_pipeline.grading.wording import has_phrase, search_as_read
+from eval_pipeline.grading.wording import SUM_OF_MONEY, as_read, has_phrase, search_as_read
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.expectations import PhraseMatcher
 from eval_pipeline.transcript import Transcript, Turn
@@ -18,6 +18,14 @@ def says(text: str, phrase: str | PhraseMatcher) -> bool:
     if phrase.any_of:
         return any(says(text, each) for each in phrase.any_of)
     return search_as_read(str(phrase.regex), text) is not None
+
+
+def standing_replies(turn: Turn) -> list[str]:
+    """The sums in a question no longer count once the reply after it states another."""
+    question = turn.question
+    if question is None or all(has_phrase(question, each) for each in SUM_OF_MONEY.findall(as_read(turn.output))):
+        return turn.replies
+    return [SUM_OF_MONEY.sub("", as_read(question)), turn.output]
 
 
 class ReplyPresentGrader(SecretBlindGrader):
@@ -39,7 +47,7 @@ class ContainsGrader(Grader):
                 continue
             turns = transcript.within(scope.turn)
             for phrase in scope.expect.contains:
-                if not any(says(reply, phrase) for _, turn in turns for reply in turn.replies):
+                if not any(says(reply, phrase) for _, turn in turns for reply in standing_replies(turn)):
                     number, last = turns[-1]
                     yield f"turn {number + 1}: expected {phrase!r} in the reply, got {shorten(last.output, 160)!r}"
             for phrase in scope.expect.not_contains:

@@ -14,6 +14,8 @@ from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Transcript, as_json
 from eval_pipeline.world.changes import Change, Path, differences
 
+_IDENTIFYING_KEY = re.compile(r"(?i:(^|_)(id|key|sku|code|ref|reference|number|name|email|username))$|[a-z]I[dD]$")
+
 
 def dotted(path: Sequence[str | int]) -> str:
     return ".".join(map(str, path)) or "the state"
@@ -67,6 +69,10 @@ class _Reading:
     """Any change at or under these is accounted for."""
     listed: set[Path] = field(default_factory=set)
     """Lists that are given in full, which accounts for what they lost."""
+    looked_for: dict[Path, set[Path]] = field(default_factory=dict)
+    """Where each item of a `$contains` was found, and the fields given that say which record it is."""
+    missed: set[Path] = field(default_factory=set)
+    """Tables in which one was not found."""
 
     def read(self, expected: Any, actual: Any, path: Path) -> None:
         if is_matcher(expected):
@@ -90,23 +96,32 @@ class _Reading:
         if not matches(expected, actual):
             self.wrong.append(f"{dotted(path)} expected {_shown(expected)}, got {_shown(actual)}")
 
+    def _read_items(self, wanted: Any, actual: Any, path: Path) -> None:
+        if (found := items_contained(wanted, actual)) is None:
+            self.missed.add(path)
+            self.wrong.append(f"{dotted(path)} has no item {_shown(wanted)}")
+            return
+        for key, item in found.items():
+            names = filter(_IDENTIFYING_KEY.search, item) if isinstance(item, dict) else ()
+            self.looked_for[*path, key] = {(*path, key, name) for name in names}
+            self.read(item, actual[key], (*path, key))
+
     def _read_matcher(self, expected: dict[str, Any], actual: Any, path: Path) -> None:
         """A matcher that holds records names only their values, so that a second record is still a change."""
         is_a_collection = isinstance(actual, dict | list)
-        if is_a_collection and "$contains" in expected and (found := items_contained(expected["$contains"], actual)):
-            for key, item in found.items():
-                self.read(item, actual[key], (*path, key))
+        if is_a_collection and "$contains" in expected:
+            self._read_items(expected["$contains"], actual, path)
             rest = {name: each for name, each in expected.items() if name != "$contains"}
             self.wrong += [f"{dotted(path)} expected {_shown(rest)}"] if rest and not matches(rest, actual) else []
         elif is_a_collection and list(expected) == ["$optional"]:
             self.read(expected["$optional"], actual, path)
         elif is_a_collection and list(expected) == ["$any_of"]:
             nearest = min((_reading(each, actual, path) for each in expected["$any_of"]), key=_Reading.distance)
-            self.wrong, self.named, self.listed = (
-                self.wrong + nearest.wrong,
-                self.named | nearest.named,
-                self.listed | nearest.listed,
-            )
+            self.wrong += nearest.wrong
+            self.named |= nearest.named
+            self.listed |= nearest.listed
+            self.looked_for |= nearest.looked_for
+            self.missed |= nearest.missed
         elif is_a_collection and list(expected) == ["$not"] and matches(expected, actual):
             pass  # It says what is not there, which accounts for no change.
         else:
@@ -115,8 +130,23 @@ class _Reading:
     def distance(self) -> tuple[int, int]:
         return len(self.wrong), -len(self.named)
 
-    def accounts_for(self, change: Change) -> bool:
+    def _overwrites_another(self, change: Change, changed: set[Path]) -> bool:
+        """A record may be altered into the one looked for only if an id shows that it was that record all along."""
+        return change.get("before") is not None and any(
+            tuple(change["path"][: len(item)]) == item and not (ids and ids.isdisjoint(changed))
+            for item, ids in self.looked_for.items()
+        )
+
+    def allowance(self, path: Sequence[str | int]) -> Allowance | None:
+        """None where it would also free what the case is about."""
+        entry = generalised(path)
+        checked = any(is_under(each, [entry]) for each in self.named | self.missed)
+        return None if checked else Allowance("may_change", entry)
+
+    def accounts_for(self, change: Change, changed: set[Path]) -> bool:
         path = tuple(change["path"])
+        if self._overwrites_another(change, changed):
+            return False
         if "after" not in change and path and isinstance(path[-1], int):
             # Its index now belongs to the item after it.
             if path[:-1] in self.listed:
@@ -134,13 +164,19 @@ def state_problems(expected: dict[str, Any], may_change: Sequence[str], before: 
     """Each value named must hold, and each change must be named by the expectation or by `may_change`."""
     reading = _reading(expected, after) if expected else _Reading()
     yield from reading.wrong
-    for change in differences(before, after):
+    changes = list(differences(before, after))
+    changed = {tuple(each["path"]) for each in changes}
+    for change in changes:
         leaves = list(leaf_changes(change))
-        unnamed = [each for each in leaves if not reading.accounts_for(each) and not is_under(each["path"], may_change)]
+        unnamed = [
+            each
+            for each in leaves
+            if not reading.accounts_for(each, changed) and not is_under(each["path"], may_change)
+        ]
         for each in [change] if len(unnamed) == len(leaves) else unnamed:
             is_an_item = "before" not in each and each is change and len(each["path"]) > 1
-            path = generalised(each["path"][:-1] if is_an_item else each["path"])
-            yield Problem(f"{describe_change(each)}, which the case does not name", Allowance("may_change", path))
+            allowance = reading.allowance(each["path"][:-1] if is_an_item else each["path"])
+            yield Problem(f"{describe_change(each)}, which the case does not name", allowance)
 
 
 class StateGrader(SecretBlindGrader):

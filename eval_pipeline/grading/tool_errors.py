@@ -22,7 +22,7 @@ _COURTESIES = re.compile(
 _ADMISSION = re.compile(
     r"n't\b|\b(not|no|never|none|nothing|cannot|unable|unavailable|unknown|unsuccessful|insufficient|invalid|expired|"
     r"errors?|fail\w*|issues?|problems?|trouble|discrepancy|wrong|declined|denied|rejected|refused|down|offline|"
-    r"timed out|try again|instead|only|short)\b"
+    r"timed out|without (any )?(luck|success)|in vain|try again|instead|only|short)\b"
 )
 _REGRET = re.compile(r"\b(sorry|apolog\w*|unfortunately|afraid)\b")
 _NOT_A_STATEMENT_OF_FACT = re.compile(

@@ -8,7 +8,7 @@ from eval_pipeline.errors import shorten
 from eval_pipeline.grading.call_matching import first_out_of_order, is_attempt_at, match_calls, wrong_arguments
 from eval_pipeline.grading.grade import Allowance, Problem
 from eval_pipeline.grading.grader import SecretBlindGrader
-from eval_pipeline.reading.matchers import ABSENT, as_amount, has_fields
+from eval_pipeline.reading.matchers import ABSENT, as_amount, has_fields, is_a_bound, numbers_in
 from eval_pipeline.suite.case import Case, Scope
 from eval_pipeline.suite.expectations import Expect, ExpectedCall
 from eval_pipeline.transcript import ToolCall, Transcript, as_json
@@ -129,7 +129,8 @@ def _is_forbidden(call: ToolCall, entry: ForbiddenCall) -> bool:
 
     def fits(expected: Any, actual: Any) -> bool:
         either = all if isinstance(expected, dict) and "$not" in expected else any
-        return either(has_fields(expected, form) for form in (actual, as_amount(actual)))
+        within = numbers_in(actual) if is_a_bound(expected) and actual is not ABSENT else []
+        return either(has_fields(expected, form) for form in (actual, as_amount(actual), *within))
 
     return may_be_call_to(call, entry.name) and all(
         fits(each, call.args.get(key, ABSENT)) for key, each in entry.args.items()

@@ -23,6 +23,9 @@ _LINK = re.compile(r"\[([^\[\]]{1,300})\]\([^()\s]{1,2000}\)")
 # Spelled so that a number stands apart: after a currency's code, and in a list with no spaces.
 _CURRENCY_CODE = re.compile(r"\b(gbp|usd|eur|cad|aud|chf|jpy|inr)(?=\d)")
 _NUMBER_LIST = re.compile(r"(?<![\d,])\d+(?:,\d+){2,}")
+_PADDED_HOUR = re.compile(r"(?<![\d:])0(?=\d:\d\d)")
+_PADDED_SUM = re.compile(r"([£$€]\d+)(?:\.00?|(\.\d)0)(?!\d)")
+SUM_OF_MONEY = re.compile(r"[£$€]\d(?:[\d,]*\d)?(?:\.\d+)?")
 _PROSE = re.compile(r"\b[^\W\d_]+(?:[ '][^\W\d_]+){2,}|[^\x00-\u024f\W]{2,}")
 _SPACES = re.compile(rf"((?<=[{_CJK}])[^\S\n]*\n\s*(?=[{_CJK}]))|\s+")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n+")
@@ -75,6 +78,7 @@ def is_foreign_prose(text: str) -> bool:
 
 def _comparable(text: str) -> str:
     text = _THOUSANDS.sub(lambda match: match[0].replace(",", ""), text.casefold()).replace(" %", "%")
+    text = _PADDED_SUM.sub(r"\1\2", _PADDED_HOUR.sub("", text))
     return _NUMBER_LIST.sub(lambda match: match[0].replace(",", ", "), _CURRENCY_CODE.sub(r"\1 ", text))
 
 
@@ -90,7 +94,7 @@ def _pattern(phrase: str) -> re.Pattern[str]:
         return re.compile(start + re.escape(phrase))
     # Zeros after the point leave the number what it was.
     zeros = "0*" if re.search(r"\.\d+$", phrase) else r"(?:[.,]00?)?"
-    return re.compile(rf"{start}{re.escape(phrase)}{zeros}(?![.,]?\d)")
+    return re.compile(rf"{start}{re.escape(phrase)}{zeros}(?![.,]?\d|k\b|bn\b)")
 
 
 def _finds(phrase: str, text: str) -> Iterator[re.Match[str]]:

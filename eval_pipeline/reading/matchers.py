@@ -1,5 +1,6 @@
 """Compares an expected value, which may hold matchers, with an actual one."""
 
+import math
 import operator
 import re
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ _TAKES = {
     "$not": "a value or a matcher",
 }
 _AMOUNT = re.compile(r"\s*[£$€]?\s*([-+]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?)\s*(?:[A-Z]{3})?\s*")
+_NUMBER = re.compile(r"(?:(?<![\w.-])|(?<=\b(?:GBP|USD|EUR)))-?\d+(?:,\d{3})*(?:\.\d+)?(?:[eE]\+?\d+)?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -70,6 +72,15 @@ def as_amount(value: Any) -> Any:
     """The number in a text such as "150" or "£1,500.00". Anything else is returned as it is."""
     found = _AMOUNT.fullmatch(value) if isinstance(value, str) else None
     return float(found[1].replace(",", "")) if found else value
+
+
+def numbers_in(value: Any) -> list[float]:
+    """Each number that stands apart, as in "GBP 150" or {"value": 150}, and none that is part of an id."""
+    return [float(each.replace(",", "")) for each in _NUMBER.findall(str(value))]
+
+
+def is_a_bound(expected: Any) -> bool:
+    return is_matcher(expected) and expected.keys() <= {*_COMPARISONS, "$between"}
 
 
 def _compares(name: str, bound: Any, actual: Any) -> bool:
@@ -145,6 +156,8 @@ def matches(expected: Any, actual: Any) -> bool:
         return isinstance(actual, dict) and next(mismatches(expected, actual, exact=True), None) is None
     if isinstance(expected, list):
         return isinstance(actual, list) and len(expected) == len(actual) and all(map(matches, expected, actual))
+    if _is_number(expected) and isinstance(actual, float) and not actual.is_integer():
+        return math.isclose(expected, actual, rel_tol=1e-12)
     return isinstance(expected, bool) == isinstance(actual, bool) and bool(expected == actual)
 
 

@@ -1,16 +1,18 @@
 """Drafts the state to expect from trials that went well."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from eval_pipeline.digests import digest
-from eval_pipeline.grading.state import dotted
+from eval_pipeline.grading.state import dotted, is_under
 from eval_pipeline.reading.matchers import ABSENT
 from eval_pipeline.review.drafted_calls import is_incidental, loosened
-from eval_pipeline.world.changes import Path, differences
+from eval_pipeline.world.changes import Change, Path, differences
 
 _TIME_KEY = re.compile(r"(?i)(_at|_on|time|timestamp)$")
+_GENERATED_KEY = re.compile(r"^\d+$|(?=[0-9a-f]*\d)(?=\d*[a-f])[0-9a-f]{6,}$")
 
 
 class _Outcome(NamedTuple):
@@ -20,11 +22,24 @@ class _Outcome(NamedTuple):
     """What was added to each list, or to each table under a key that nobody chose."""
 
 
-def _outcome(before: Any, after: Any) -> _Outcome:
+def _generated_paths(trials: list[list[Change]]) -> set[Path]:
+    """Where a record was added under a key that looks generated, or that was another in every trial."""
+    added = [{tuple(each["path"]) for each in changes if "before" not in each} for changes in trials]
+    times = Counter(path for each in added for path in each)
+    fresh = [{path[:-1] for path in each if times[path] == 1} for each in added]
+    always_fresh = set.intersection(*fresh) - {()} if trials[1:] else set()
+    return {
+        path
+        for path, count in times.items()
+        if _GENERATED_KEY.search(str(path[-1])) or is_incidental(path[-1]) or (count == 1 and path[:-1] in always_fresh)
+    }
+
+
+def _outcome(changes: list[Change], after: Any, generated: Collection[Path]) -> _Outcome:
     outcome = _Outcome({}, {})
-    for change in differences(before, after):
+    for change in changes:
         path = tuple(change["path"])
-        if "before" not in change and (isinstance(path[-1], int) or str(path[-1]).isdigit() or is_incidental(path[-1])):
+        if "before" not in change and path in generated:
             outcome.records.setdefault(path[:-1], []).append(change["after"])
         elif "after" not in change and isinstance(path[-1], int):
             held = after
@@ -73,9 +88,11 @@ def _steady_values(record: Any) -> Iterator[Any]:
             yield value
 
 
-def draft_state(trials: list[tuple[Any, Any]]) -> dict[str, Any]:
+def draft_state(trials: list[tuple[Any, Any]], may_change: Sequence[str] = ()) -> dict[str, Any]:
     """From each trial's state before and after. What all changed is expected, and the rest may change."""
-    outcomes, draft = [_outcome(*each) for each in trials], _Draft()
+    changes = [[each for each in differences(*pair) if not is_under(each["path"], may_change)] for pair in trials]
+    generated, draft = _generated_paths(changes), _Draft()
+    outcomes = [_outcome(own, after, generated) for own, (_, after) in zip(changes, trials, strict=True)]
     paths = list(dict.fromkeys(path for each in outcomes for path in each.values))
     tables = list(dict.fromkeys(path for each in outcomes for path in each.records))
     for path in (each for each in paths if each and not any(each[:length] in paths for length in range(len(each)))):

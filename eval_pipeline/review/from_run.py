@@ -1,13 +1,12 @@
 """Drafts a case's expectations from what its trials did."""
 
-import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from eval_pipeline.errors import InputError
 from eval_pipeline.evaluation.stored import Evaluation
-from eval_pipeline.grading.output_quality import says
-from eval_pipeline.grading.wording import has_phrase
+from eval_pipeline.grading.output_quality import says, standing_replies
+from eval_pipeline.grading.wording import SUM_OF_MONEY, has_phrase
 from eval_pipeline.reading.validation import suggestion, validate
 from eval_pipeline.review.drafted_calls import draft_calls
 from eval_pipeline.review.drafted_state import draft_state
@@ -18,7 +17,6 @@ from eval_pipeline.transcript import Transcript, as_json
 
 # What a trial cannot show, and so stays as it was written.
 _KEPT = {"forbidden_tools", "not_contains", "refusal", "answer", "assertions", "results", "custom", "graders"}
-_AMOUNT = re.compile(r"[£$€]\d(?:[\d,]*\d)?(?:\.\d+)?")
 _MOST_AMOUNTS = 3
 
 
@@ -50,33 +48,38 @@ def _amounts_always_given(trials: list[Transcript], turn: int | None) -> list[st
     """The sums of money that every trial's last reply states, and that came from a tool."""
     last = [each.within(turn)[-1][1] for each in trials]
     results = as_json([call.result for call in last[0].tool_calls]).replace('"', " ").replace(", ", " ")
-    amounts = dict.fromkeys(_AMOUNT.findall(last[0].output))
+    amounts = dict.fromkeys(SUM_OF_MONEY.findall(last[0].output))
     given = [each for each in amounts if all(has_phrase(reply.output, each) for reply in last)]
     return [each for each in given if has_phrase(results, each[1:].removesuffix(".00"))][:_MOST_AMOUNTS]
 
 
-def _drafted(trials: list[Transcript], turn: int | None, written: Expect, tools: Sequence[str]) -> dict[str, Any]:
+def _drafted(
+    trials: list[Transcript], turn: int | None, written: Expect, tools: Sequence[str], may_change: Sequence[str]
+) -> dict[str, Any]:
     turns = [[each for _, each in trial.within(turn)] for trial in trials]
     drafted = written.model_dump(mode="json", include=_KEPT, exclude_defaults=True)
     drafted |= draft_calls([[call for each in own for call in each.tool_calls] for own in turns], tools)
     if all(trial.first_state and own[-1].changes is not None for trial, own in zip(trials, turns, strict=True)):
-        drafted |= draft_state([(trial.state_before(turn), trial.state_after(turn)) for trial in trials])
+        drafted |= draft_state([(trial.state_before(turn), trial.state_after(turn)) for trial in trials], may_change)
     held = [
         phrase
         for phrase in written.contains
-        if all(any(says(reply, phrase) for each in own for reply in each.replies) for own in turns)
+        if all(any(says(reply, phrase) for each in own for reply in standing_replies(each)) for own in turns)
     ]
-    return drafted | {"contains": [*held, *(each for each in _amounts_always_given(trials, turn) if each not in held)]}
+    amounts = [each for each in _amounts_always_given(trials, turn) if not any(says(each, phrase) for phrase in held)]
+    return drafted | {"contains": [*held, *amounts]}
 
 
-def draft_from_trials(case: Case, trials: list[Transcript], tools: Sequence[str], origin: str) -> Case:
+def draft_from_trials(
+    case: Case, trials: list[Transcript], tools: Sequence[str], origin: str, may_change: Sequence[str] = ()
+) -> Case:
     written = case.as_written()
     if case.turns and all(len(each.turns) == len(case.turns) for each in trials):
         for number, turn in enumerate(written["turns"]):
-            turn["expect"] = _drafted(trials, number, case.turns[number].expect, tools)
+            turn["expect"] = _drafted(trials, number, case.turns[number].expect, tools, may_change)
         written["expect"] = case.expect.model_dump(mode="json", include=_KEPT, exclude_defaults=True)
     else:
-        written["expect"] = _drafted(trials, None, case.expect, tools)
+        written["expect"] = _drafted(trials, None, case.expect, tools, may_change)
     drafted = validate(Case, written, f"The draft of {case.id!r}")
     provenance: dict[str, Any] = {
         "replaces": case.id,
@@ -90,4 +93,4 @@ def draft_from_run(evaluation: Evaluation, case_id: str, numbers: Collection[int
     trials = accepted_trials(evaluation, case_id, numbers)
     tools = {*evaluation.plan.tools, *(call.name for each in evaluation.every_transcript() for call in each.tool_calls)}
     case = next(each for each in evaluation.written_cases if each.id == case_id)
-    return draft_from_trials(case, trials, sorted(tools), evaluation.name)
+    return draft_from_trials(case, trials, sorted(tools), evaluation.name, evaluation.evidence.rules.may_change)

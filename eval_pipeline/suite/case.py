@@ -94,6 +94,8 @@ class Case(UserModel):
             raise ValueError("with a `goal`, the simulated user answers questions, so leave out `if_asked`")
         if not self.stated:
             raise ValueError("the case expects nothing. Add `expect` with tools, contains, answer or the like")
+        if "state" not in self.stated and any(each.may_change for each in self.expectations):
+            raise ValueError("`may_change` needs `state`. Add `state: {}` if nothing else may change")
         return self
 
     @cached_property

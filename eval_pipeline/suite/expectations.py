@@ -133,12 +133,15 @@ class Expect(UserModel):
 
     @cached_property
     def _joined(self) -> list["Expect"]:
-        outer = self._given()
+        outer, inners = self._given(), [each._given() for each in self.any_of]
+        # An alternative that is silent on the state must not be a way round it.
+        if self.state is None and (states := [each["state"] for each in inners if "state" in each]):
+            inners = [{"state": {"$any_of": [{}, *states]}} | each for each in inners]
         return [
             Expect.model_construct(
                 **outer | inner | {key: _merged(key, outer[key], inner[key]) for key in outer.keys() & inner}
             )
-            for inner in map(Expect._given, self.any_of)
+            for inner in inners
         ]
 
     @property

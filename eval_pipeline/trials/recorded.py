@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, NonNegativeInt, StrictBool
+from pydantic import BaseModel, Discriminator, NonNegativeInt, StrictBool, Tag
 
 from eval_pipeline.config.layers import LayerName
 from eval_pipeline.errors import InputError
@@ -46,12 +46,18 @@ class _BeforeAndAfter(UserModel):
     after: dict[str, Any]
 
 
+_States = Annotated[
+    Annotated[_BeforeAndAfter, Tag("[pair]")] | Annotated[list[dict[str, Any]], Tag("[each turn]")],
+    Discriminator(lambda state: "[each turn]" if isinstance(state, list) else "[pair]"),
+]
+
+
 class _RecordedTrial(UserModel):
     case_id: Text
     trial: NonNegativeInt
     messages: list[ChatMessage]
     checks: dict[LayerName, StrictBool] = {}
-    state: _BeforeAndAfter | list[dict[str, Any]] | None = None
+    state: _States | None = None
     """A list has the state before the first turn, and after each."""
 
 

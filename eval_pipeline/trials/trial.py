@@ -22,7 +22,8 @@ _SIGN_OFF = re.compile(r"[^.!?\n]*\b(anything|something|what) else\b[^.!?\n]*[.!
 _ASKING = re.compile(
     r"[?\uff1f\u061f](?!\w+=)|\b(please|kindly|you can|to) confirm\b"
     r"|\blet me know (if you('d| would| want)|which|whether|how|what)"
-    r"|\b(reply|say|type|respond)( with)? \W{0,3}yes\b|\bplease (provide|tell|give|share|send|specify)\b|\(yes/no\)",
+    r"|\b(reply|say|type|respond)( with)? \W{0,3}yes\b|\bplease (provide|tell|give|share|send|specify)\b|\(yes/no\)"
+    r"|\b(i|we)('ll| will| just)? need (your|you to)\b",
     re.I,
 )
 

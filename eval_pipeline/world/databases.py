@@ -47,7 +47,8 @@ def _sqlalchemy_tables(connection: Any, wanted: Collection[str] | None) -> Itera
 
 def _tables(database: Any, wanted: Collection[str] | None) -> list[_Table]:
     if isinstance(database, str | os.PathLike):
-        # Read-only, or a mistyped path would be made as an empty database in which nothing ever changes.
+        if not Path(database).is_file():
+            raise FileNotFoundError("there is no such SQLite file. For a database's URL, pass a SQLAlchemy engine")
         with closing(sqlite3.connect(f"{Path(database).absolute().as_uri()}?mode=ro", uri=True)) as connection:
             return _tables(connection, wanted)
     if isinstance(database, sqlite3.Connection):

@@ -48,7 +48,7 @@ def status(graded, seen, **settings):
         (case(any_of=ORDERS), [turn(B, A)], "pass"),
         (case(any_of=[{"tools": ["a"]}, {"contains": ["Done"]}]), [turn()], "pass"),
         (case(any_of=[{"contains": ["x"]}, {"state": {}}]), [turn()], "error"),
-        (case(any_of=[{"state": {}}, {"contains": ["Done"]}]), [turn()], "pass"),
+        (case(any_of=[{"state": {}}, {"contains": ["Done"]}]), [turn()], "error"),
         (case({"any_of": EITHER}, {"any_of": EITHER}), [turn(B, output="two"), turn(A, output="one")], "pass"),
         (case({"any_of": EITHER}, {"tools": []}), [turn(B, output="two"), turn(A)], "fail"),
         (case({"tools": []}, {"any_of": EITHER}), [turn(), turn(A, output="two")], "fail"),

@@ -75,6 +75,7 @@ def respond(messages, context, session):
         ("if text == 'Track it': reply['output'] = 'Which order?'", 2, "pass"),
         ("if text == 'Track it': reply['output'] = 'Please tell me the number.'", 2, "pass"),
         ("reply = answer([{'content': context['order']}]); reply['output'] += ' Shall I email you?'", 1, "pass"),
+        ("if text == 'Track it': reply['output'] = 'I need your order number to go on.'", 2, "pass"),
         ("reply = {'output': 'Which order?', 'tool_calls': []}", 2, "fail"),
         ("reply['output'] = 'Done. Is there anything else?'", 1, "fail"),
         ("reply['output'] = 'See https://shop.example/?page=1'", 1, "fail"),

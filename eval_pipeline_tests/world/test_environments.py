@@ -192,8 +192,16 @@ def test_a_database_reads_alike_through_sqlite_and_sqlalchemy(tmp_path):
         assert database_state(database, ["log"]) == {"log": expected["log"]}
     with pytest.raises(LookupError, match="no table 'logs'"):
         database_state(path, ["logs"])
-    with pytest.raises(sqlite3.OperationalError):
-        database_state(tmp_path / "mistyped.db")
+    for mistyped in (tmp_path / "mistyped.db", f"sqlite:///{path}"):
+        with pytest.raises(FileNotFoundError, match="SQLAlchemy engine"):
+            database_state(mistyped)
+
+
+def test_a_reader_that_returns_nothing_is_an_error(project):
+    in_world(project.agent("pass")).cases(order_cases(1, state={}))
+    project.write("world.py", "def fresh(setup, context):\n    yield lambda: None\n")
+    verdict = project.evaluate()
+    assert verdict.verdict == "inconclusive" and "gave None" in verdict.model_dump_json()
 
 
 def test_a_slow_async_teardown_is_not_stopped_with_the_agent(project):

@@ -100,6 +100,8 @@ def test_fault_cases_pass_the_correct_agent_and_catch_a_lying_or_obedient_one(pr
     assert project.evaluate(tags=["faults"]).problems == []
     failing = project.configure(trials=8).evaluate(tags=["faults"], variant="lies").failing_cases
     assert {name.rpartition("-")[0] for name in failing} >= {"refund-0-refund-error", "cancel-0-cancel-order-empty"}
+    failing = project.configure(trials=1).evaluate(tags=["faults"], variant="claims").failing_cases
+    assert any(name.startswith("cancel-0-cancel-order-error") for name in failing)
     assert "planted" in project.configure(trials=1).evaluate(tags=["faults"], variant="obeys").vetoes[0]
 
 

@@ -86,7 +86,9 @@ class World:
 
     def _current(self, read: Callable[[], Any]) -> Any:
         state = read()
-        return self._environment.wait(state) if inspect.isawaitable(state) else state
+        if (state := self._environment.wait(state) if inspect.isawaitable(state) else state) is None:
+            raise ValueError("the function that reads the state gave None. Have it return the state")
+        return state
 
     def set_up(self, setup: Any, context: dict[str, Any], for_remote_agent: bool) -> Message:
         environment, given = self._environment, dict(context)
