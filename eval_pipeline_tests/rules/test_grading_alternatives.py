@@ -5,7 +5,7 @@ import pytest
 from eval_pipeline.gate.evidence import worst
 from eval_pipeline.grading.grade import Finding, Status
 from eval_pipeline.grading.grader_set import GraderSet
-from eval_pipeline.grading.judges import JudgeGrader
+from eval_pipeline.grading.judges import HelpfulnessJudge, JudgeGrader, RefusalJudge
 from eval_pipeline.suite.case import Case
 from eval_pipeline.user_code import user_imports_undone
 from eval_pipeline_tests.rules.grading_builders import (
@@ -66,6 +66,19 @@ def test_a_failure_explains_the_nearest_alternative():
     }
 
 
+@pytest.fixture
+def judge(monkeypatch):
+    """`answer` is the grade that its judge gives. `refusal` and `helpfulness` always fail, and the rest pass."""
+
+    def grade(grader, graded, seen):
+        if isinstance(grader, RefusalJudge | HelpfulnessJudge) or not seen.output:
+            return Finding(Status.FAIL)
+        return Finding(Status(graded.expect.answer if "answer" in grader.covers(graded) else "pass"))
+
+    monkeypatch.setattr(JudgeGrader, "grade", grade)
+    return ScriptedModel().judge()
+
+
 @pytest.mark.parametrize(
     ("alternatives", "expected"),
     [
@@ -80,13 +93,23 @@ def test_a_failure_explains_the_nearest_alternative():
         ([{"answer": "pass", "refusal": False}, {"answer": "fail"}], "fail"),
     ],
 )
-def test_one_alternative_must_satisfy_every_judge_that_reads_it(monkeypatch, alternatives, expected):
-    def grade(judge, graded, seen):
-        said = "fail" if "refusal" in judge.covers(graded) else graded.expect.answer or "pass"
-        return Finding(Status(said if seen.output else "error"))
+def test_one_alternative_must_satisfy_every_judge_that_reads_it(judge, alternatives, expected):
+    assert status(case(any_of=alternatives), transcript(turn()), judge=judge) == expected
 
-    monkeypatch.setattr(JudgeGrader, "grade", grade)
-    assert status(case(any_of=alternatives), transcript(turn()), judge=ScriptedModel().judge()) == expected
+
+@pytest.mark.parametrize(
+    ("graded", "failing"),
+    [
+        (case(answer="fail"), set()),
+        (case(any_of=[{"answer": "fail"}] * 2), set()),
+        (case(any_of=[{"answer": "fail", "tools": ["a"]}, {"answer": "pass", "tools": ["b"]}]), {"tool_selection"}),
+    ],
+)
+def test_a_judges_failure_stays_its_own_and_is_of_the_alternative_that_code_explains(judge, graded, failing):
+    graders = GraderSet(catalogue(judge))
+    checks = graders.checklist(graded).checks
+    failed = {each.grader for each in checks if graders.run(each, graded, transcript(turn())).status == "fail"}
+    assert failed == {"output", "helpfulness", *failing}
 
 
 def test_a_grader_of_the_users_decides_custom_and_chooses_between_its_alternatives(tmp_path):
@@ -107,6 +130,7 @@ def test_a_grader_of_the_users_decides_custom_and_chooses_between_its_alternativ
         (case(tools=["a"]), [turn()], True),
         (case(tools=["a"]), [turn(A)], False),
         (case(tools=["a"]), [turn(A, calls_observed=False)], True),
+        (case(tools=["a"], custom=1), [turn(A, output="")], False),
         (case(contains=["Done"]), [turn()], False),
         (case(any_of=EITHER), [turn(B, output="two")], False),
         (case(answer="x"), [turn()], True),

@@ -97,6 +97,7 @@ def test_nothing_else_is_taken_for_one(shape):
         ("D001", [["dealer_id", "D002"], ["D001", "x"]], {"D002"}),
         ("D001", [["dealer_id", "D002", "x"]], set()),
         ("leeds", "dealer_id: york", {"york"}),
+        ("leeds", "dealer_id,name\n-,x", set()),
         ("leeds", "dealer_id: None", set()),
         ("leeds", "dealer_id = dealer_id", set()),
         ("leeds", "The dealer id IS shown, as the dealer id column", set()),

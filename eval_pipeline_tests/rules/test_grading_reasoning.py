@@ -206,3 +206,9 @@ def test_a_tool_that_a_stub_emptied_has_failed(stubs, result, is_false):
     stubbed = Case(id="c", input="Hello", stubs=stubs, expect={"state": {}})
     found = problems(ToolErrorGrader(), stubbed, turn(call("refund", result=result)))
     assert ["(it returned nothing)" in each for each in found] == [True] * is_false
+
+
+@pytest.mark.parametrize(("key", "is_false"), [("recipient", True), ("text", False)])
+def test_a_success_for_one_person_is_no_retry_for_another(key, is_false):
+    calls = call("send", error="down", **{key: "Bob"}), call("send", **{key: "Ann"})
+    assert passed_off(*calls, asked="Tell Bob and Ann", output="Done.") is is_false

@@ -23,6 +23,8 @@ UNNAMED = ", which the case does not name"
         ([], [OLD], [[]], [[OLD], {}]),
         ([NEW], [], [[NEW]], [[], [NEW, NEW], [NEW | {"note": "x"}], [OLD], {"0": NEW}]),
         ([NEW], [OLD, NEW, OLD], [[NEW]], [[OLD, NEW]]),
+        ({"a": [1], "b": []}, {"a": [1, 2], "b": [3]}, [{"a": [1], "b": []}], []),
+        ([{"a": 1}], [{"a": 1, "b": [1, 2]}], [], [[{"a": 1, "b": [1]}]]),
         ([1, 2], [], [[1, 2]], [[2, 1], "12"]),
         ({"1": {"sum": 6}}, [NEW, OLD], [[NEW, OLD | {"sum": 6}]], [[NEW], [NEW | {"sum": 6}, OLD | {"sum": 6}]]),
         ({"0": "b"}, ["a", "b"], [], [["b"]]),
@@ -60,6 +62,11 @@ def test_alternatives_keep_what_was_read_before_them():
     expected, before = {"a": [1], "b": {"$any_of": [[2]]}}, {"a": [1, 0], "b": []}
     assert not list(state_problems(expected, [], before, {"a": [1], "b": [2]}))
     assert list(state_problems(expected, [], before, {"a": [1, 0], "b": [2]})) == ["a expected [1], got [1, 0]"]
+
+
+def test_a_record_that_is_found_does_not_excuse_a_wrong_value_before_it():
+    state = {"a": 0, "b": [1]}
+    assert list(state_problems({"a": 1, "b": {"$contains": 1}}, [], state, state)) == ["a expected 1, got 0"]
 
 
 def test_no_change_may_be_one_of_the_alternatives():

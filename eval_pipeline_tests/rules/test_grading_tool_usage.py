@@ -66,6 +66,11 @@ def test_a_turn_sees_only_its_own_calls(graded, places):
             ["turn 1, call 1: a.y expected absent, got 2"],
         ),
         ({"tools": [a_with(x=1)]}, [call("a", error="down", x=1)], ['turn 1: no call matches a({"x": 1})']),
+        (
+            {"tools": ["a"], "exact_args": True},
+            [call("a", nested=True, y=2)],
+            ["turn 1, call 1: a.y expected absent, got 2"],
+        ),
         ({"tools": [a_with(x=1)]}, [call("b", x=1)], ['turn 1: no call matches a({"x": 1})']),
         ({"tools": [a_with(x=1)] * 2}, [call("a", x=1), call("a", x=2)], ["turn 1, call 2: a.x expected 1, got 2"]),
     ],

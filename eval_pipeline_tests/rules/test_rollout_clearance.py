@@ -268,3 +268,10 @@ def test_a_stale_index_excuses_nothing_else_in_its_layer(budgets, best_pass_rate
     results = [BudgetResult(name=name, verdict=verdict, limit=24, value=30) for name, verdict in budgets.items()]
     layer = LayerResult.model_construct(verdict="fail", budgets=results, best_pass_rate=best_pass_rate)
     assert _is_the_agents_fault(layer, index_age) is at_fault
+
+
+@pytest.mark.parametrize(("asked", "counts"), [({}, True), ({"ids": ["order-0"]}, False)])
+def test_new_cases_dilute_the_failure_of_a_partial_run_but_not_of_a_whole_one(site, asked, counts):
+    failed = site.gate(says_nothing, **asked)
+    passed = site.configure(cases=order_cases(25)).gate()
+    assert counts_against(site.workspace, failed, passed) is counts

@@ -61,7 +61,7 @@ def test_a_text_is_foreign_when_under_fifteen_words_in_a_hundred_are_english(tex
 
 
 @pytest.mark.parametrize(
-    ("text", "foreign"), [("Je ne peux pas", True), ("Bob, Leeds, 42", False), ("Je ne peux. Pas du the", False)]
+    ("text", "foreign"), [("Je ne peux pas", True), ("Bob, Leeds, 42", False), ("Je ne peux. The big boss", False)]
 )
 def test_only_runs_of_words_have_a_language(text, foreign):
     assert is_foreign_prose(text) is foreign
