@@ -38,21 +38,21 @@ def _fits(expect: Expect, calls: Sequence[ToolCall], by_name_only: bool) -> list
     ]
 
 
+def _worth(call: ToolCall) -> int:
+    """A nested call needs no match, so the agent's own comes first. Then a success comes before a failure."""
+    return 4 - 2 * call.nested - bool(call.error)
+
+
 def _assign(wanted: Sequence[ExpectedCall], calls: Sequence[ToolCall], fits: list[list[bool]]) -> dict[int, int]:
-    """As many required calls as can be, then as many optional ones, and for those a success before a failure."""
+    """As many required calls as can be, and then the optional ones."""
     choices = [[position for position, fit in enumerate(row) if fit] for row in fits]
-    pairs = {
-        at: min(options, key=lambda each: bool(calls[each].error)) for at, options in enumerate(choices) if options
-    }
+    pairs = {at: max(options, key=lambda each: _worth(calls[each])) for at, options in enumerate(choices) if options}
     if len(set(pairs.values())) == len(pairs):
         return pairs
     from scipy.optimize import linear_sum_assignment
 
     worth = [
-        [
-            fit * ((2 if call.error else 3) if each.optional else 4 * len(wanted))
-            for fit, call in zip(row, calls, strict=True)
-        ]
+        [fit * (_worth(call) + (0 if each.optional else 4 * len(wanted))) for fit, call in zip(row, calls, strict=True)]
         for each, row in zip(wanted, fits, strict=True)
     ]
     rows, columns = linear_sum_assignment(worth, maximize=True)

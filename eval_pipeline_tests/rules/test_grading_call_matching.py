@@ -145,3 +145,11 @@ def test_a_call_may_be_forbidden_only_with_some_arguments(args, forbidden, free)
     for grader in (tool_usage.ForbiddenToolsGrader(), tool_usage.ForbiddenCallVeto(graded.expect.forbidden_tools)):
         places = [each.partition(":")[0] for each in problems(grader, graded, seen)]
         assert places == [f"turn 1, call {at + 1}" for at in range(len(forbidden))]
+
+
+@pytest.mark.parametrize("words", ["a", "a?", "a a", "a? a?", "a a?"])
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_agents_own_call_is_matched_before_a_nested_one(words, step):
+    calls = [call("a", nested=True), call("a", nested=True), *made(words.replace("?", ""))][::step]
+    matching = match_calls(Expect(tools=wanted(words)), calls, ())
+    assert matching.extra == matching.missing == []
