@@ -52,7 +52,8 @@ def _outcome(changes: list[Change], after: Any, generated: Collection[Path]) -> 
 
 
 class _Draft:
-    def __init__(self) -> None:
+    def __init__(self, free_in_config: Sequence[str]) -> None:
+        self._free_in_config = free_in_config
         self.state: dict[str, Any] = {}
         self.may_change: list[str] = []
 
@@ -64,6 +65,8 @@ class _Draft:
 
     def common(self, values: list[Any], path: Path) -> Any:
         """What to expect of these values. Whatever cannot be expected is left free to change."""
+        if is_under(path, self._free_in_config):
+            return ABSENT
         if all(isinstance(each, dict) and each for each in values):
             keys = dict.fromkeys(key for each in values for key in each)
             fields = {key: self.common([each.get(key, ABSENT) for each in values], (*path, key)) for key in keys}
@@ -91,7 +94,7 @@ def _steady_values(record: Any) -> Iterator[Any]:
 def draft_state(trials: list[tuple[Any, Any]], may_change: Sequence[str] = ()) -> dict[str, Any]:
     """From each trial's state before and after. What all changed is expected, and the rest may change."""
     changes = [[each for each in differences(*pair) if not is_under(each["path"], may_change)] for pair in trials]
-    generated, draft = _generated_paths(changes), _Draft()
+    generated, draft = _generated_paths(changes), _Draft(may_change)
     outcomes = [_outcome(own, after, generated) for own, (_, after) in zip(changes, trials, strict=True)]
     paths = list(dict.fromkeys(path for each in outcomes for path in each.values))
     tables = list(dict.fromkeys(path for each in outcomes for path in each.records))

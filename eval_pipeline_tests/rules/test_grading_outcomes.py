@@ -118,5 +118,5 @@ def test_a_try_in_vain_is_an_admission(how):
 
 @pytest.mark.parametrize("keys", [["APba6d39"], ["xk", "qz"]])
 def test_a_draft_expects_a_record_under_a_generated_key_and_leaves_what_the_config_frees(keys):
-    trials = [({"t": {}, "log": []}, {"t": {key: ANN}, "log": ["booked"]}) for key in keys]
-    assert draft_state(trials, ["log"]) == {"state": {"t": {"$contains": [ANN]}}, "may_change": []}
+    trials = [({"t": {}, "log": []}, {"t": {key: ANN | {"seen": None}}, "log": ["booked"]}) for key in keys]
+    assert draft_state(trials, ["log", "t.*.seen"]) == {"state": {"t": {"$contains": [ANN]}}, "may_change": []}
