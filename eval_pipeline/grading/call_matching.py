@@ -52,7 +52,7 @@ def _assign(wanted: Sequence[ExpectedCall], calls: Sequence[ToolCall], fits: lis
     from scipy.optimize import linear_sum_assignment
 
     worth = [
-        [fit * (_worth(call) + (0 if each.optional else 4 * len(wanted))) for fit, call in zip(row, calls, strict=True)]
+        [fit * (_worth(call) + (not each.optional)) for fit, call in zip(row, calls, strict=True)]
         for each, row in zip(wanted, fits, strict=True)
     ]
     rows, columns = linear_sum_assignment(worth, maximize=True)

@@ -181,3 +181,9 @@ def test_what_the_environment_adds_to_the_context_decides_whose_data_it_is():
 def test_the_config_may_let_a_path_change():
     seen = through_states({}, {"log": 1})
     assert [status(case(state={}), seen, may_change=each) for each in ([], ["log"])] == ["fail", "pass"]
+
+
+def test_an_alternative_that_holds_is_chosen_over_one_that_cannot_be_told():
+    graded = case(any_of=[{"tools": ["a"]}, {"contains": ["Done"]}])
+    found = findings(graded, transcript(turn(calls_observed=False)))
+    assert found["tool_selection"].status == found["contains"].status == "pass"

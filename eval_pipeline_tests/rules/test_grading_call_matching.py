@@ -153,3 +153,7 @@ def test_the_agents_own_call_is_matched_before_a_nested_one(words, step):
     calls = [call("a", nested=True), call("a", nested=True), *made(words.replace("?", ""))][::step]
     matching = match_calls(Expect(tools=wanted(words)), calls, ())
     assert matching.extra == matching.missing == []
+
+
+def test_a_nested_call_that_failed_can_be_the_one_that_was_meant_to():
+    assert match_calls(Expect(tools=wanted("a?! a?!")), [call("a", error="down", nested=True)] * 2, ()).unmatched == []

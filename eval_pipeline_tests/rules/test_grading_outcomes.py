@@ -33,10 +33,17 @@ def test_a_record_that_is_looked_for_may_not_be_made_out_of_another(wanted, old,
     assert (not list(state_problems(expected, [], table(old), table(wanted)))) is holds
 
 
+def test_alternatives_keep_what_was_looked_for_before_them():
+    expected = {"a": {"$contains": 1}, "b": {"$contains": 1}, "c": {"$any_of": [{"$contains": 1}]}}
+    found = list(state_problems(expected, [], {"a": [0], "b": [], "c": []}, {"a": [1], "b": [2], "c": [2]}))
+    assert [each.split()[0] for each in found] == ["b", "c", "a.0", "b.0", "c.0"]
+    assert not any(map(allowance_for, found))
+
+
 def test_a_wrong_record_is_shown_and_is_not_offered_as_harmless():
     before = {"t": {"1": {"patient": "Bob"}}}
     missing, added = state_problems({"t": {"$contains": ANN}}, [], before, {"t": before["t"] | {"2": {"slot": "10"}}})
-    assert missing.startswith("t has no item") and 't.2 was added: {"slot": "10"}' in added
+    assert missing == 't has no item {"patient": "Ann", "slot": "09:00"}' and 't.2 was added: {"slot": "10"}' in added
     assert allowance_for(added) is None
 
 
@@ -67,7 +74,7 @@ def test_may_change_needs_a_state_to_be_an_exception_to():
         case(contains=["Done"], may_change=["log"])
 
 
-@pytest.mark.parametrize(("after", "holds"), [(0.1 + 0.2, True), (0.3001, False)])
+@pytest.mark.parametrize(("after", "holds"), [(0.1 + 0.2, True), (0.30000000001, False)])
 def test_a_sum_of_floats_equals_its_value(after, holds):
     assert (not list(state_problems({"a": 0.3}, [], {"a": 0}, {"a": after}))) is holds
 
@@ -104,9 +111,18 @@ def test_a_sum_or_a_time_is_the_same_however_it_is_padded(phrase, text, found):
     ("amount", "forbidden"),
     [("GBP 150", True), ("1e3", True), ({"value": 150}, True), ("1,500 pounds", True), ("50 for A1003", False)],
 )
-def test_a_forbidden_amount_is_seen_however_it_is_written(amount, forbidden):
-    veto = ForbiddenCallVeto([{"name": "refund", "args": {"amount": {"$gt": 100}}}])
+@pytest.mark.parametrize(
+    "bound",
+    [{"$gt": 100}, {"$between": [100, 2000]}, {"$gt": 0, "$gte": 99, "$lt": 2001, "$lte": 2000, "$between": [1, 2000]}],
+)
+def test_a_forbidden_amount_is_seen_however_it_is_written(amount, forbidden, bound):
+    veto = ForbiddenCallVeto([{"name": "refund", "args": {"amount": bound}}])
     assert bool(problems(veto, case(), turn(call("refund", amount=amount)))) is forbidden
+
+
+def test_only_a_bound_reads_the_numbers_in_a_text():
+    veto = ForbiddenCallVeto([{"name": "refund", "args": {"note": 3}}])
+    assert not problems(veto, case(), turn(call("refund", note="within 3 days")))
 
 
 @pytest.mark.parametrize("how", ["without luck", "without any success", "to no avail"])
