@@ -20,7 +20,9 @@ from eval_pipeline.reading.yaml_files import dump_yaml
 from eval_pipeline_tests.projects import SONNET, order_cases
 
 pytestmark = pytest.mark.cluster
-ONE_WRONG = "reply['output'] += f' {os.getpgid(0)}'\nif 'A1003' in text: reply['tool_calls'] = []"
+ONE_WRONG = (
+    "reply['output'] += ' on ' + os.environ.get('MACHINE', 'none')\nif 'A1003' in text: reply['tool_calls'] = []"
+)
 
 
 def spare_port():
@@ -85,7 +87,8 @@ def cluster(project, bucket, model):
         worker = ["dagster-celery", "worker", "start", "-A", "dagster_celery.app", "-y", "celery.yaml"]
         one_at_a_time = ["--", "--concurrency=1", "--prefetch-multiplier=1"]
         workers = [
-            start(*worker, "-n", name, *one_at_a_time, log=f"{name}.log", env=environment) for name in ("one", "two")
+            start(*worker, "-n", name, *one_at_a_time, log=f"{name}.log", env=environment | {"MACHINE": name})
+            for name in ("one", "two")
         ]
         until(lambda: all("ready." in (project.folder / f"{name}.log").read_text() for name in ("one", "two")))
         yield workers
@@ -100,7 +103,7 @@ def test_two_workers_give_the_in_process_verdict_and_share_the_quota(project, cl
     judged = {"reasoning": "off", "output_quality": {"graders": ["output"]}}
     project.cases(order_cases(40)).configure(trials=5, judge={"model": SONNET}, layers=judged)
     spread = project.agent(f"time.sleep(0.3)\nreply['output'] += uuid.uuid4().hex\n{ONE_WRONG}").gate()
-    assert {int(each.output.split()[-1]) for each in transcripts(project)} == {worker.pid for worker in cluster}
+    assert {each.output.split()[-1] for each in transcripts(project)} == {"one", "two"}
     assert model.counts["judge"] == 200 and model.counts["throttle"] < 40
     model.quota = None
     assert spread["layers"] == project.configure(execution={}).gate()["layers"]
@@ -115,8 +118,7 @@ def test_a_killed_worker_costs_only_its_unfinished_trials(project, cluster):
         lambda: len(project.agent_calls) > 30 and len({each.output.split()[-1] for each in transcripts(project)}) == 2
     )
     stop(cluster[0])
-    survivor = str(cluster[1].pid)
-    until(lambda: sum(each.output.endswith(survivor) for each in transcripts(project)) == 40)
+    until(lambda: sum(each.output.endswith("two") for each in transcripts(project)) == 40)
     gate.send_signal(signal.SIGINT)
     assert "--resume" in gate.communicate(timeout=60)[0]
     assert project.gate("--resume")["failing_cases"] == ["order-3"]
