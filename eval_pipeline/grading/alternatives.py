@@ -1,9 +1,10 @@
 """Chooses which alternative of each `any_of` a transcript is held to, so that all layers grade the same one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from itertools import product
 from typing import NamedTuple
 
+from eval_pipeline.errors import InputError
 from eval_pipeline.grading.grade import Finding, Status
 from eval_pipeline.suite.case import Case, Scope
 
@@ -13,6 +14,18 @@ class Choice(NamedTuple):
     """The case with every `any_of` settled. There are several where code finds them equally good."""
     note: str = ""
     """For a failure, which alternative it is about."""
+
+
+def refuse_unchecked_ways_round(case: Case, covered: Set[str]) -> None:
+    """An expectation that no grader decides always seems to hold, so it must not stand in for one that is decided."""
+    for scope in case.scopes:
+        for number, alternative in enumerate(scope.expect.any_of, 1):
+            waived = any((each.stated & covered) - alternative.stated for each in scope.expect.any_of)
+            if waived and (unchecked := alternative.stated - covered):
+                raise InputError(
+                    f"Case {case.id!r}, {scope.label}: no grader checks `{min(unchecked)}` in alternative {number} of "
+                    "`any_of`, so it would excuse the others. Add a judge or a grader, or remove that key."
+                )
 
 
 def _distance(findings: list[Finding]) -> tuple[int, bool, int]:

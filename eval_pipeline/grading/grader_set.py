@@ -8,7 +8,7 @@ from pathlib import Path
 from eval_pipeline.config.layers import GraderChoice, LayerName
 from eval_pipeline.digests import digest
 from eval_pipeline.errors import InputError
-from eval_pipeline.grading.alternatives import Choice, choose
+from eval_pipeline.grading.alternatives import Choice, choose, refuse_unchecked_ways_round
 from eval_pipeline.grading.catalogue import HOME_LAYER, Catalogue, NeedsJudgeError
 from eval_pipeline.grading.domain import data_age_hours
 from eval_pipeline.grading.grade import PASSED, SAFETY, Check, Finding, Measures, Status, TrialGrades, combine
@@ -123,6 +123,7 @@ class GraderSet:
                 if member.listed or own:
                     advisory = grader.is_judge and not own
                     checks.append(Check(member.layer, member.name, grader.is_judge, advisory, grader.vetoes))
+        refuse_unchecked_ways_round(case, covered)
         # Where a refusal is expected, the simulated user's goal is what must not be met.
         stated = case.stated - {"graders", *(["goal"] if case.expects_refusal else [])}
         unchecked = [(_layer_of_expectation(key), key) for key in sorted(stated - covered)]

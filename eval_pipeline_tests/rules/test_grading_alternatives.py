@@ -2,6 +2,7 @@
 
 import pytest
 
+from eval_pipeline.errors import InputError
 from eval_pipeline.gate.evidence import worst
 from eval_pipeline.grading.grade import Finding, Status
 from eval_pipeline.grading.grader_set import GraderSet
@@ -187,3 +188,24 @@ def test_an_alternative_that_holds_is_chosen_over_one_that_cannot_be_told():
     graded = case(any_of=[{"tools": ["a"]}, {"contains": ["Done"]}])
     found = findings(graded, transcript(turn(calls_observed=False)))
     assert found["tool_selection"].status == found["contains"].status == "pass"
+
+
+@pytest.mark.parametrize(
+    ("checked", "other", "layers", "key"),
+    [
+        ({"tools": ["a"]}, {"answer": "x"}, {}, "answer"),
+        ({"tools": ["a"], "answer": "x"}, {"answer": "y"}, {}, "answer"),
+        ({"tools": ["a"]}, {"custom": 1, "not_contains": ["x"]}, {}, "custom"),
+        ({"tools": ["a"]}, {"contains": ["x"]}, {"output_quality": "off"}, "contains"),
+    ],
+)
+def test_an_alternative_that_nothing_checks_is_no_way_round_one_that_is_checked(checked, other, layers, key):
+    with pytest.raises(InputError, match=f"^Case 'c', turn 2: no grader checks `{key}` in alternative 2 of `any_of`"):
+        GraderSet(catalogue(layers=layers)).checklist(case({"tools": []}, {"any_of": [checked, other]}))
+
+
+@pytest.mark.parametrize(
+    "alternatives", [[{"tools": ["a"]}, {"tools": ["b"], "answer": "x"}], [{"assertions": ["x"]}, {"answer": "x"}]]
+)
+def test_an_unchecked_key_that_waives_nothing_is_only_listed(alternatives):
+    assert ("output_quality", "answer") in GraderSet(catalogue()).checklist(case(any_of=alternatives)).unchecked
