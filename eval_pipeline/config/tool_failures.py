@@ -4,13 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, JsonValue
 
-from eval_pipeline.reading.matchers import check_matchers
+from eval_pipeline.reading.matchers import with_sound_matchers
 from eval_pipeline.reading.validation import UserModel
-
-
-def _checked(patterns: list[JsonValue]) -> list[JsonValue]:
-    check_matchers(patterns)
-    return patterns
 
 
 def _as_list(value: Any) -> Any:
@@ -18,7 +13,7 @@ def _as_list(value: Any) -> Any:
 
 
 ResultPatterns = Annotated[
-    list[JsonValue], BeforeValidator(_as_list, json_schema_input_type=JsonValue), AfterValidator(_checked)
+    list[JsonValue], BeforeValidator(_as_list, json_schema_input_type=JsonValue), AfterValidator(with_sound_matchers)
 ]
 
 

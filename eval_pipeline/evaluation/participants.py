@@ -64,7 +64,7 @@ class Participants:
         return GraderSet(self.catalogue)
 
     def thresholds_digest(self) -> str:
-        """Call it once the graders has seen every case, since a case can name a grader of its own."""
+        """Call it once the graders have seen every case, since a case can name a grader of its own."""
         config = self.project.config
         environment = (
             [config.environment, code_digest(config.environment, self.project.folder)] if config.environment else []

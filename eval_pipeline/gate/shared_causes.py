@@ -28,10 +28,7 @@ def shared_causes(evidence: Evidence) -> list[SharedCause]:
     for key, grades in evidence.grades.items():
         failures, checklist = grades.failures, evidence.checklists.get(key[0])
         if failures and checklist:
-            breached = any(
-                check.name in failures and (check.veto or check.grader == "forbidden_tools")
-                for check in checklist.checks
-            )
+            breached = any(check.forbids and check.name in failures for check in checklist.checks)
             for allowances in (() if breached else each.allowances for each in failures.values()):
                 needs[key[0]].append(allowances)
                 for allowance in allowances:

@@ -88,6 +88,11 @@ class Check:
     def name(self) -> str:
         return f"{self.layer}/{self.grader}"
 
+    @property
+    def forbids(self) -> bool:
+        """A failure means that the agent did what it must never do, so nothing in that trial is a model for others."""
+        return self.veto or self.grader == "forbidden_tools"
+
 
 @dataclass(frozen=True, slots=True)
 class Measures:

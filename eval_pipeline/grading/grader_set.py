@@ -1,7 +1,7 @@
 """Decides which graders each case faces, and runs them."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -185,8 +185,13 @@ class GraderSet:
         explains = choice.note and finding.status is Status.FAIL and member.reads_expectations(case)
         return replace(finding, reason=f"{finding.reason} ({choice.note})") if explains else finding
 
+    def checker(self, case: Case, transcript: Transcript) -> Callable[[Check], Finding]:
+        """For several checks of one transcript, so that its results are read and its alternative chosen only once."""
+        choice = self._choose(case, transcript)
+        return lambda check: self._check(check, choice, transcript)
+
     def run(self, check: Check, case: Case, transcript: Transcript) -> Finding:
-        return self._check(check, self._choose(case, transcript), transcript)
+        return self.checker(case, transcript)(check)
 
     def is_unmet(self, case: Case, transcript: Transcript) -> bool:
         """Whether the user still wants something of the latest turn. What only a judge could settle counts as unmet."""

@@ -78,16 +78,14 @@ class _Reading:
         if is_matcher(expected):
             self._read_matcher(expected, actual, path)
         elif isinstance(expected, dict) and (expected or not path) and isinstance(actual, dict | list):
+            held: dict[Any, Any] = actual if isinstance(actual, dict) else dict(enumerate(actual))
             for key, value in expected.items():
                 step = int(key) if isinstance(actual, list) and key.isdecimal() else key
-                held = (
-                    actual.get(step, ABSENT) if isinstance(actual, dict) else dict(enumerate(actual)).get(step, ABSENT)
-                )
-                self.read(value, held, (*path, step))
+                self.read(value, held.get(step, ABSENT), (*path, step))
         elif isinstance(expected, list) and isinstance(actual, list) and expected and len(expected) == len(actual):
             self.listed.add(path)
-            for at, (value, held) in enumerate(zip(expected, actual, strict=True)):
-                self.read(value, held, (*path, at))
+            for at, (value, item) in enumerate(zip(expected, actual, strict=True)):
+                self.read(value, item, (*path, at))
         else:
             self._read_whole(expected, actual, path)
 

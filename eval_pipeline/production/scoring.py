@@ -52,7 +52,7 @@ class Scorer:
         if len(case.turns) not in self._checklists:
             self._checklists[len(case.turns)] = self._graders.checklist(case)
         checklist = self._checklists[len(case.turns)]
-        breaches = vetoing_checks(checklist)
+        breaches, run = vetoing_checks(checklist), self._graders.checker(case, transcript)
         if transcript.failure and whole:
             # Graded as usual, a crash would count against every metric, hallucination included.
             reason = f"the agent failed: {transcript.failure}"
@@ -63,7 +63,7 @@ class Scorer:
             breach = check in breaches
             if (judged or not check.judge) and (breach or (whole and not transcript.failure)):
                 with Meter().active():
-                    found = self._graders.run(check, case, transcript)
+                    found = run(check)
                 metric = BREACH if breach else self._graders.metric(check) or "other_checks"
                 source: Source = "judge" if check.judge else "code"
                 yield Mark(

@@ -4,11 +4,12 @@ import math
 import operator
 import re
 from collections.abc import Iterator
-from typing import Any, Final
+from typing import Any, Final, TypeVar
 
 from eval_pipeline.reading.patterns import check_pattern, search
 from eval_pipeline.reading.validation import suggestion
 
+T = TypeVar("T")
 ABSENT: Final = object()
 _COMPARISONS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _TAKES = {
@@ -46,6 +47,12 @@ def check_matchers(expected: Any) -> None:
         raise ValueError(f"a matcher cannot stand beside a plain key, but found {plain[0]}")
     for name, operand in expected.items():
         _check_operand(name, operand)
+
+
+def with_sound_matchers(expected: T) -> T:
+    """`check_matchers`, as a pydantic validator."""
+    check_matchers(expected)
+    return expected
 
 
 def _check_operand(name: str, operand: Any) -> None:

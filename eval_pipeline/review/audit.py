@@ -46,7 +46,8 @@ class _Auditor:
 
     def statuses(self, case: Case, transcript: Transcript) -> Iterator[Status]:
         checks = (check for check in self._participants.graders.checklist(case).checks if not check.judge)
-        return (self._participants.graders.run(check, case, transcript).status for check in checks)
+        run = self._participants.graders.checker(case, transcript)
+        return (run(check).status for check in checks)
 
     def passing_transcripts(self, evaluation: Evaluation) -> Iterator[tuple[Case, Transcript]]:
         """Graded afresh, so that a case edited since is audited as it stands now."""

@@ -1,7 +1,6 @@
 """Drafts the calls to expect from trials that went well."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -102,11 +101,11 @@ def draft_calls(trials: list[list[ToolCall]], known_tools: Sequence[str]) -> dic
     seen = {call.name for calls in trials for call in calls}
     harmless = {"allow_tools": sorted(filter(_is_harmless, {*seen, *known_tools}))} if seen else {}
     actions = [
-        Counter(call.name for call in calls if not call.error and not _is_harmless(call.name)) for calls in trials
+        frozenset(call.name for call in calls if not call.error and not _is_harmless(call.name)) for calls in trials
     ]
-    if all(actions) and not set.intersection(*map(set, actions)):
+    if all(actions) and not frozenset.intersection(*actions):
         routes: dict[frozenset[str], list[list[ToolCall]]] = {}
         for calls, taken in zip(trials, actions, strict=True):
-            routes.setdefault(frozenset(taken), []).append(calls)
+            routes.setdefault(taken, []).append(calls)
         return {"any_of": [{"tools": _expected_calls(each)} for each in routes.values()], **harmless}
     return {"tools": _expected_calls(trials), **harmless}

@@ -25,7 +25,7 @@ def accepted_trials(evaluation: Evaluation, case_id: str, numbers: Collection[in
     if case_id not in evaluation.cases:
         raise InputError(f"{evaluation.name} has no case {case_id!r}. {suggestion(case_id, list(evaluation.cases))}")
     checks = evaluation.checklists[case_id].checks
-    breaches = {check.name for check in checks if check.veto or check.grader == "forbidden_tools"}
+    breaches = {check.name for check in checks if check.forbids}
     sound: dict[int, Transcript] = {}
     for transcript in evaluation.true_transcripts():
         held = evaluation.evidence.grades.get(transcript.key)

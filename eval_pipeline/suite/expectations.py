@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Discriminator, Field, JsonValue, Tag, model_validator
 
 from eval_pipeline.config.calls import ForbiddenList, Matchable, never_to_be_called
-from eval_pipeline.reading.matchers import check_matchers, is_matcher
+from eval_pipeline.reading.matchers import is_matcher, with_sound_matchers
 from eval_pipeline.reading.patterns import Pattern
 from eval_pipeline.reading.validation import FilledText, Name, NameList, TextList, UserModel, one_or_many
 
@@ -61,11 +61,6 @@ Phrases = Annotated[list[Phrase], BeforeValidator(one_or_many)]
 PhraseMatcher.model_rebuild()
 
 
-def _checked(state: dict[str, JsonValue]) -> dict[str, JsonValue]:
-    check_matchers(state)
-    return state
-
-
 def _merged(key: str, outer: Any, inner: Any) -> Any:
     if isinstance(outer, list) and isinstance(inner, list) and "." not in key:
         return [*outer, *inner]
@@ -88,7 +83,7 @@ class Expect(UserModel):
     forbidden_tools: ForbiddenList = []
     order: Annotated[Literal["any", "in_order"], BeforeValidator(as_keyword)] = "any"
     exact_args: bool = False
-    state: Annotated[dict[str, JsonValue], AfterValidator(_checked)] | None = None
+    state: Annotated[dict[str, JsonValue], AfterValidator(with_sound_matchers)] | None = None
     """What holds afterwards. Anything else that changed fails, so {} means that nothing changed."""
     may_change: NameList = []
     contains: Phrases = []

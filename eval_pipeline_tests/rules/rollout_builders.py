@@ -158,15 +158,17 @@ class Site:
         self.workspace.suite = [Case.model_validate(case) for case in self.cases]
         participants = self.workspace.participants
         participants.adapter = lambda agent: StandIn(agent, self)
-        run_code_grader = participants.graders.run
+        real_checker = participants.graders.checker
 
-        def run(check, case, transcript):
-            if not check.judge:
-                return run_code_grader(check, case, transcript)
+        def judge(check):
             self.judged.append(check.grader)
             return Finding(self.judgment, "the judge says so")
 
-        participants.graders.run = run
+        def checker(case, transcript):
+            by_code = real_checker(case, transcript)
+            return lambda check: judge(check) if check.judge else by_code(check)
+
+        participants.graders.checker = checker
         return self
 
     def gate(self, behaviour=answers_well, finish=True, data=None, **asked):

@@ -2,7 +2,7 @@
 
 import inspect
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import Context, copy_context
 from typing import Any
@@ -12,7 +12,11 @@ from eval_pipeline.trials.worker.channel import Channel, Message
 from eval_pipeline.world.changes import Bases, applied, differences
 from eval_pipeline.world.snapshot import snapshot
 
-Wait = Callable[[Awaitable[Any]], Any]
+Wait = Callable[[Coroutine[Any, Any, Any]], Any]
+
+
+async def _awaited(pending: Awaitable[Any]) -> Any:
+    return await pending
 
 
 class Environment:
@@ -86,7 +90,9 @@ class World:
 
     def _current(self, read: Callable[[], Any]) -> Any:
         state = read()
-        if (state := self._environment.wait(state) if inspect.isawaitable(state) else state) is None:
+        if inspect.isawaitable(state):
+            state = self._environment.wait(_awaited(state))
+        if state is None:
             raise ValueError("the function that reads the state gave None. Have it return the state")
         return state
 

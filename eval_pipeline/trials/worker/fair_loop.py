@@ -4,7 +4,7 @@ import asyncio
 import threading
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import Context, copy_context
 from dataclasses import dataclass
@@ -122,13 +122,9 @@ class FairLoop(asyncio.SelectorEventLoop):
         self.call_soon_threadsafe(self._as_of, time.monotonic(), start)
         return outcome.result()
 
-    def wait_for_environment(self, pending: Awaitable[Any]) -> Any:
+    def wait_for_environment(self, pending: Coroutine[Any, Any, Any]) -> Any:
         """Apart from `wait_for`, so that cancelling a trial does not cancel its teardown."""
-
-        async def run() -> Any:
-            return await pending
-
-        return asyncio.run_coroutine_threadsafe(run(), self).result()
+        return asyncio.run_coroutine_threadsafe(pending, self).result()
 
     def _step_so_far_s(self) -> float:
         serving = self._serving

@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Collection
+from collections.abc import Collection, Coroutine
 from pkgutil import resolve_name
 from typing import Any
 
@@ -57,7 +57,7 @@ class Host(ABC):
         """`opening` has the trial's `context`, `session_id` and `stubs`."""
 
     @abstractmethod
-    def wait(self, pending: Awaitable[Any]) -> Any:
+    def wait(self, pending: Coroutine[Any, Any, Any]) -> Any:
         """Run some of the environment's async code, on the loop that the agent uses."""
 
     def answer(self, request: Message) -> Message:

@@ -2,7 +2,7 @@
 
 import inspect
 import threading
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Coroutine
 from contextvars import Context
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -40,7 +40,7 @@ class PythonHost(Host):
         if inspect.iscoroutinefunction(target):
             self._working_loop()
 
-    def wait(self, pending: Awaitable[Any]) -> Any:
+    def wait(self, pending: Coroutine[Any, Any, Any]) -> Any:
         return self._working_loop().wait_for_environment(pending)
 
     def _working_loop(self) -> "FairLoop":

@@ -1,6 +1,6 @@
 """A factory that returns a new `strands.Agent`, Graph or Swarm."""
 
-from collections.abc import Awaitable
+from collections.abc import Coroutine
 from functools import partial
 from typing import Any
 
@@ -51,11 +51,8 @@ class StrandsHost(Host):
         check_callable(target, f"agent {self._config.target}", ["context"], keywords)
         self._factory = partial(target, **keywords)
 
-    def wait(self, pending: Awaitable[Any]) -> Any:
-        async def run() -> Any:
-            return await pending
-
-        return run_here(run())
+    def wait(self, pending: Coroutine[Any, Any, Any]) -> Any:
+        return run_here(pending)
 
     def _manage_model(self, agent: Agent) -> ManagedModel:
         if agent.aux_model is not agent.model:
