@@ -66,6 +66,33 @@ def test_nor_does_one_that_the_agent_loads_or_the_config_names(project, monkeypa
     assert "[secret]" in written and value not in written
 
 
+SLOW_TO_TELL = """
+from eval_pipeline.trials.worker.channel import Channel
+
+def send_late(self, send=Channel.send, **message):
+    if message.get("path", "").endswith(".env") or (message.get("values") and "LATE_TOKEN" in os.environ):
+        time.sleep(0.4)
+    send(self, **message)
+
+Channel.send = send_late
+"""
+
+
+@pytest.mark.parametrize(
+    "learn",
+    ["(HERE / 'other.env').read_text()", "os.environ.setdefault('LATE_TOKEN', VALUE)"],
+    ids=["file", "variable"],
+)
+def test_nor_when_one_trial_finishes_while_another_is_telling_the_gate_of_the_secret(project, learn):
+    value = secrets.token_hex(10)
+    project.write("other.env", f"MAPS_TOKEN={value}\n")
+    project.agent(
+        f"VALUE = {value[::-1]!r}[::-1]\ntime.sleep(0.2 if 'A1000' in text else 0.3)\nreply['output'] = {learn}"
+    )
+    project.write("agent.py", (project.folder / "agent.py").read_text() + SLOW_TO_TELL)
+    assert value not in everything_written(project, "gate")
+
+
 def test_nor_does_one_in_an_import_error(project, key):
     failing = "import os\nraise RuntimeError(os.environ['MAPS_API_KEY'])"
     project.write("mine.py", failing)

@@ -18,7 +18,7 @@ _WATCHED = frozenset(["open", "os.scandir", "os.listdir", "os.rename", "os.remov
 
 class FileWatcher:
     def __init__(self, report: Callable[[str, bool], None]) -> None:
-        """`report` is given each path once, and again if the agent goes on to write it."""
+        """`report` is given each path before it is first used, and again if the agent goes on to write it."""
         self._report, self._worker, self._since = report, os.getpid(), time.time()
         self._written: dict[str, bool] = {}
         self._started_a_process = False
@@ -33,8 +33,9 @@ class FileWatcher:
             # What a child process writes cannot be seen from here.
             with suppress(OSError, ValueError):
                 written = Path(path).stat().st_mtime > self._since
-        self._written[path] = written
         self._report(path, written)
+        # Only now, or another thread could read a key from it and reply before the gate knew to hide that key.
+        self._written[path] = written or self._written.get(path, False)
 
     def _saw_command(self, words: Any, folder: Any = None) -> None:
         for each in words if isinstance(words, list | tuple) else [words]:

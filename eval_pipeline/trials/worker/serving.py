@@ -56,8 +56,10 @@ class Server:
         """An agent may load keys of its own, as python-dotenv does, and the gate must keep those out too."""
         # Copying the mapping itself would decode every entry, on every turn.
         if (now := getattr(os.environ, "_data", None) or dict(os.environ)) != self._variables:
-            self._variables = dict(now)
+            shared = dict(now)
             self._channel.send(event="secrets", values=secrets_in_environment(self._host.settings["secrets"]))
+            # Only now, or another trial's reply could overtake them.
+            self._variables = shared
 
     def _finish(self, trial: RunningTrial, meter: Meter, outcome: Message) -> None:
         self.share_secrets()
