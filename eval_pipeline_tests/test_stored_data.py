@@ -9,7 +9,7 @@ import pytest
 
 from eval_pipeline.dealer_search.inventory import Inventory
 from eval_pipeline.defs.resources import RunPlan
-from eval_pipeline.evaluation.calibration import Calibration, Sheet
+from eval_pipeline.evaluation.measurements import Calibration
 from eval_pipeline.evaluation.plan import DataSnapshot, FrozenSuite, Note, Plan
 from eval_pipeline.evaluation.stored import evaluations
 from eval_pipeline.gate.decision import decide
@@ -22,6 +22,7 @@ from eval_pipeline.production.monitoring import Measured
 from eval_pipeline.production.scores import ScoredBatch, SessionScore
 from eval_pipeline.production.splits import Split
 from eval_pipeline.reporting.html import render_report
+from eval_pipeline.review.calibration import Sheet
 from eval_pipeline.rollout.ledger import Entry
 from eval_pipeline.rollout.shadow_verdict import Pair
 from eval_pipeline.storage.store import Record

@@ -160,9 +160,7 @@ def review(config: ConfigPath = None) -> None:
 
     drafts = Drafts(workspace_at(config).store)
     for draft in (pending := drafts.pending()):
-        replay = drafts.replay(draft.id)
-        result = f"{replay.result}, failed {replay.failures} of {replay.trials}" if replay else "not replayed"
-        say(f"# {draft.id}: {result}", "bold")
+        say(f"# {draft.id}: {drafts.replay_summary(draft.id)}", "bold")
         say(dump_yaml([draft.case]))
     say(f"Waiting for review: {len(pending)}.")
 
@@ -176,13 +174,13 @@ def _chosen(drafts: "Drafts", ids: list[str] | None, every: bool) -> "list[Draft
 @app.command()
 def approve(ids: DraftIds = None, every: EveryDraft = False, config: ConfigPath = None) -> None:
     """Add waiting cases to the suite, where they gate releases."""
-    from eval_pipeline.production import replay
     from eval_pipeline.reporting.console import say
+    from eval_pipeline.review import approval
     from eval_pipeline.suite.drafts import Drafts
 
     workspace = workspace_at(config)
     for draft in _chosen(Drafts(workspace.store), ids, every):
-        say(f"Wrote {replay.approve(workspace, draft)}.")
+        say(f"Wrote {approval.approve(workspace, draft)}.")
 
 
 @app.command()

@@ -6,7 +6,7 @@ import sys
 import traceback
 from contextlib import suppress
 
-from eval_pipeline.cli import cases, demo, gating, monitoring, project, reviewing, rollout
+from eval_pipeline.cli import cases, demo, gating, labelling, monitoring, project, reviewing, rollout
 from eval_pipeline.cli.options import command_group
 from eval_pipeline.errors import PipelineError
 from eval_pipeline.garbage import collecting_rarely
@@ -22,7 +22,8 @@ for command in (
     gating.regrade,
     reviewing.compare,
     reviewing.audit,
-    reviewing.calibrate,
+    labelling.review,
+    labelling.calibrate,
     reviewing.export,
     monitoring.monitor,
     project.ui,

@@ -86,6 +86,8 @@ class ModelConfig(UserModel):
 class JudgeConfig(ModelConfig):
     rubrics: dict[Literal["helpfulness", "trajectory", "context_retention", "output", "goal_success"], FilledText] = {}
     max_input_chars: PositiveInt = 600_000
+    record: FilledText = "judge-record.jsonl"
+    """Where its measured errors are written, to be committed."""
     min_kappa: float = Field(0.6, ge=0, le=1)
     concurrency: int | None = Field(None, ge=1, le=1024)
     """Judgments at once: 256 by default, or 8 with a base_url."""

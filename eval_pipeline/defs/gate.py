@@ -20,7 +20,7 @@ from eval_pipeline.rollout.releases import compare_with_release, record_gate
 @dg.asset(group_name="evaluation", partitions_def=CANDIDATES, deps=layer_results)
 def verdict(context: dg.AssetExecutionContext, evals: Evals) -> dg.MaterializeResult[Any]:
     """Pass, fail or inconclusive, from the grades alone."""
-    decided = conclude(evals.evaluation(context))
+    decided = conclude(evals.evaluation(context), evals.judge_record)
     table = dg.MetadataValue.md(markdown.table(figures.layer_grid(decided)))
     return dg.MaterializeResult(metadata={"verdict": decided.verdict, "attempt": decided.attempt, "layers": table})
 

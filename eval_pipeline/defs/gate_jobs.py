@@ -71,6 +71,7 @@ def gate_definitions(project: Project) -> dg.Definitions:
     jobs = [
         evaluate_current_agent,
         local_job("suite_audit", [suite.case_suite], "Replays spoiled transcripts against the cases."),
+        suite.judge_audit,
         local_job("calibrate_judge", [suite.judge_calibration], "Records a labelled sheet."),
     ]
     schedules = [nightly_evaluation]

@@ -35,7 +35,8 @@ class Execution:
         self.evaluation = evaluation
         self.case_ids = list(evaluation.cases)[shard.number :: shard.of]
         self.grades = evaluation.read_grades()
-        self.evidence = evaluation.evidence_from(self.grades)
+        self._subjects: dict[TrialKey, str] = {}
+        self.evidence = evaluation.evidence_from(self.grades, self._subjects)
         """Live: it sees each grade as it is recorded."""
         self.failures_seen = 0
         self.halted = False
@@ -98,6 +99,8 @@ class Execution:
         """Queue the judgments that the transcript still lacks."""
         grades = self.grades[transcript.key]
         if not transcript.error and grades.session_id == transcript.session_id:
+            if self.evidence.reference.labels or self.evidence.reference.measured:
+                self._subjects[transcript.key] = self.evaluation.subject(transcript)
             checks = [
                 check
                 for check in self.judge_checks(transcript.case_id)

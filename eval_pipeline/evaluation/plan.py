@@ -48,6 +48,8 @@ class Plan(Record):
     agent_model: str | None = None
     tools: list[str] = []
     judge: str | None = None
+    rubrics: dict[str, str] = {}
+    """The user's own."""
     calibration: CalibrationStatus | None = None
     data: DataSnapshot | None = None
     extra_trials: dict[str, int] = {}

@@ -11,10 +11,10 @@ from typing import Any
 from eval_pipeline.config.project import Project
 from eval_pipeline.digests import digest, hash_file
 from eval_pipeline.errors import InputError
-from eval_pipeline.evaluation.calibration import calibration_status
+from eval_pipeline.evaluation.judge_record import JudgeRecord
 from eval_pipeline.evaluation.participants import Participants, judge_digest
 from eval_pipeline.evaluation.plan import DataSnapshot, FrozenSuite, Plan, Request, default_label
-from eval_pipeline.evaluation.stored import Evaluation, evaluations, find_evaluation, with_data
+from eval_pipeline.evaluation.stored import Evaluation, evaluations, find_evaluation, judged_layers, with_data
 from eval_pipeline.gate.verdict import Digests
 from eval_pipeline.grading.grade import TrialGrades
 from eval_pipeline.reading.text import json_files, opening
@@ -116,7 +116,8 @@ class Planner:
             created_at=facts.pop("created_at", time.time()),
             rules=config.rules,
             judge=config.judge and config.judge.model,
-            calibration=calibration_status(self._project, self._store),
+            rubrics=config.judge.rubrics if config.judge else {},
+            calibration=JudgeRecord(self._project, self._store).status(judged_layers(checklists)),
             **facts,
         )
         evaluation = Evaluation(self._store, plan, self._run)

@@ -1,19 +1,24 @@
 """An evaluation's records in the store."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
+from eval_pipeline.digests import digest
 from eval_pipeline.errors import InputError
+from eval_pipeline.evaluation.labels import question_id, read_labels, subject_of
+from eval_pipeline.evaluation.measurements import measured_layer, stored_measurements
 from eval_pipeline.evaluation.plan import DataSnapshot, FrozenSuite, Note, Plan
 from eval_pipeline.evaluation.states import States
 from eval_pipeline.gate.evidence import Evidence
+from eval_pipeline.gate.opinions import Reference
 from eval_pipeline.gate.verdict import Verdict
-from eval_pipeline.grading.grade import TrialGrades, merge_grades
+from eval_pipeline.grading.grade import SAFETY, Check, TrialGrades, merge_grades
 from eval_pipeline.grading.grader_set import Checklist
 from eval_pipeline.privacy.scrubbing import HIDDEN
 from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.storage.store import Store
 from eval_pipeline.suite.case import Case
+from eval_pipeline.suite.loading import case_digest
 from eval_pipeline.transcript import Transcript, TrialKey
 
 SNAPSHOTS = "data-snapshots"
@@ -21,6 +26,10 @@ SNAPSHOTS = "data-snapshots"
 
 def with_data(case: Case, data: DataSnapshot | None) -> Case:
     return case.model_copy(update={"context": case.context | data.context}) if data else case
+
+
+def judged_layers(checklists: Iterable[Checklist]) -> list[str]:
+    return sorted({check.layer for each in checklists for check in each.checks if check.judge} - {SAFETY})
 
 
 class Evaluation:
@@ -63,7 +72,51 @@ class Evaluation:
             merge_grades(known, record)
         return known
 
-    def evidence_from(self, grades: dict[TrialKey, TrialGrades]) -> Evidence:
+    @cached_property
+    def grades(self) -> dict[TrialKey, TrialGrades]:
+        return self.read_grades()
+
+    @cached_property
+    def case_digests(self) -> dict[str, str]:
+        return {case.id: case_digest(case) for case in self.written_cases}
+
+    @cached_property
+    def judged_layers(self) -> list[str]:
+        return judged_layers(self.suite.checklists)
+
+    def subject(self, transcript: Transcript) -> str:
+        return subject_of(self.case_digests[transcript.case_id], transcript)
+
+    @cached_property
+    def subjects(self) -> dict[TrialKey, str]:
+        return {each.key: self.subject(each) for each in self.transcripts()} if self.plan.judge else {}
+
+    @property
+    def transcripts_digest(self) -> str:
+        return digest(sorted(self.subjects.values()))[:16]
+
+    def question(self, check: Check) -> str:
+        return question_id(check, self.plan.rules, self.plan.rubrics)
+
+    def measurement_key(self, case_id: str, layer: str) -> str:
+        """The same for as long as the layer's judges are asked the same of the same case."""
+        asked = [self.question(each) for each in self.checklists[case_id].checks if each.judge and each.layer == layer]
+        return digest(self.case_digests[case_id], asked)[:12]
+
+    def reference(self, subjects: Mapping[TrialKey, str]) -> Reference:
+        if not self.plan.judge:
+            return Reference()
+        checks = {check for each in self.suite.checklists for check in each.checks if check.judge}
+        labels = read_labels(self.store, {self.question(check): check.name for check in checks})
+        own = self.transcripts_digest
+        others = [each for each in stored_measurements(self.store, self.plan.digests.judge) if each.of != own]
+        measured = {
+            layer: measured_layer(others, layer, {self.measurement_key(each, layer): each for each in self.checklists})
+            for layer in (self.judged_layers if others else ())
+        }
+        return Reference(subjects, labels, measured)
+
+    def evidence_from(self, grades: dict[TrialKey, TrialGrades], subjects: Mapping[TrialKey, str]) -> Evidence:
         plan = self.plan
         return Evidence(
             plan.rules,
@@ -72,14 +125,19 @@ class Evaluation:
             plan.extra_trials,
             data_age_hours=(plan.created_at - plan.data.as_of) / 3600 if plan.data else None,
             unsampled={layer: frozenset(ids) for note in self.notes() for layer, ids in note.unsampled.items()},
+            reference=self.reference(subjects),
         )
 
     @cached_property
     def evidence(self) -> Evidence:
-        return self.evidence_from(self.read_grades())
+        return self.evidence_from(self.grades, self.subjects)
+
+    def reload_labels(self) -> None:
+        vars(self).pop("evidence", None)
 
     def reload(self) -> None:
-        vars(self).pop("evidence", None)
+        for name in ("evidence", "grades", "subjects"):
+            vars(self).pop(name, None)
 
     def every_transcript(self) -> Iterator[Transcript]:
         """Including attempts that an outside fault stopped and a resumed run replaced."""
@@ -96,7 +154,7 @@ class Evaluation:
         """The code grades of transcripts that have lost a secret: all under the same rules, or else the failures."""
         kept = []
         for transcript in self.true_transcripts():
-            held = self.evidence.grades.get(transcript.key)
+            held = self.grades.get(transcript.key)
             if transcript.scrubbed and held and held.session_id == transcript.session_id:
                 names = {check.name for check in self.checklists[held.case_id].checks if not check.judge}
                 findings = {
@@ -109,9 +167,8 @@ class Evaluation:
 
     def transcripts(self) -> Iterator[Transcript]:
         """Those that the grades are of."""
-        grades = self.evidence.grades
         for transcript in self.every_transcript():
-            if (held := grades.get(transcript.key)) and held.session_id == transcript.session_id:
+            if (held := self.grades.get(transcript.key)) and held.session_id == transcript.session_id:
                 yield transcript
 
     def note(self, note: Note) -> None:

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from eval_pipeline.config.project import Project
 from eval_pipeline.errors import InputError
+from eval_pipeline.evaluation.judge_record import JudgeRecord
 from eval_pipeline.evaluation.participants import Participants
 from eval_pipeline.evaluation.plan import DataSnapshot
 from eval_pipeline.evaluation.stored import SNAPSHOTS
@@ -23,6 +24,10 @@ class Workspace:
     @cached_property
     def suite(self) -> list[Case]:
         return load_cases(self.project.resolve(self.config.cases))
+
+    @property
+    def judge_record(self) -> JudgeRecord:
+        return JudgeRecord(self.project, self.store)
 
     def data(self) -> DataSnapshot | None:
         """The newest version of the index, if the project has one."""

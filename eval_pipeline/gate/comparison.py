@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from pydantic import BaseModel
 
+from eval_pipeline.gate.bars import counted_cases
 from eval_pipeline.gate.evidence import Evidence
-from eval_pipeline.gate.layers import counted_cases
 from eval_pipeline.gate.statistics import Interval, case_interval, percentile
 from eval_pipeline.grading.grade import Status
 

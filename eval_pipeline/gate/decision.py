@@ -1,11 +1,13 @@
 """The verdict as a pure function of the grades."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+from eval_pipeline.gate.draw import Draw
 from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.layers import decide_layer
+from eval_pipeline.gate.opinions import by_people_alone
 from eval_pipeline.gate.shared_causes import shared_causes
-from eval_pipeline.gate.verdict import CaseResult, Decision, bounded, strictest
+from eval_pipeline.gate.verdict import CaseResult, Decision, LayerResult, bounded, strictest
 from eval_pipeline.gate.vetoes import find_vetoes
 from eval_pipeline.grading.grade import Status
 
@@ -29,8 +31,20 @@ def _problems(evidence: Evidence) -> Iterator[CaseResult]:
             )
 
 
+def _needs_review(evidence: Evidence, layers: Collection[LayerResult], vetoed: bool) -> bool:
+    """Something waits on people, and nothing fails whatever they say."""
+    fails_anyway = any(
+        layer.verdict == "fail" and (not layer.awaits_labels or any(each.verdict == "fail" for each in layer.budgets))
+        for layer in layers
+    )
+    if fails_anyway or (vetoed and find_vetoes(evidence.weighed(by_people_alone)).certain):
+        return False
+    return vetoed or any(layer.awaits_labels for layer in layers)
+
+
 def decide(evidence: Evidence) -> Decision:
-    layers = {name: decide_layer(name, layer, evidence) for name, layer in evidence.rules.layers.enabled().items()}
+    draw, enabled = Draw.of(evidence), evidence.rules.layers.enabled()
+    layers = {name: decide_layer(name, layer, evidence, draw) for name, layer in enabled.items()}
     if evidence.leaves_route_open and "output_quality" in layers:
         layers.pop("tool_usage", None)
     vetoes, possible = find_vetoes(evidence)
@@ -51,4 +65,5 @@ def decide(evidence: Evidence) -> Decision:
         unchecked_expectations=sum(len(checklist.unchecked) for checklist in evidence.checklists.values()),
         trials=len(keys),
         missing_trials=sum(key not in evidence.grades for key in keys),
+        needs_review=_needs_review(evidence, layers.values(), bool(vetoes)),
     )

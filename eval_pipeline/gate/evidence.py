@@ -1,9 +1,10 @@
 """The grades of an evaluation, and what they make of each trial."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from eval_pipeline.config.layers import Rules
+from eval_pipeline.gate.opinions import Reference, Weighing, as_labelled, is_opinion
 from eval_pipeline.grading.grade import Check, Finding, Status, TrialGrades
 from eval_pipeline.grading.grader_set import Checklist
 from eval_pipeline.transcript import TrialKey
@@ -31,6 +32,11 @@ class Evidence:
     """The age of the index when the evaluation was planned."""
     unsampled: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """By layer, the cases that a sequential test left unjudged."""
+    reference: Reference = field(default_factory=Reference)
+    weighing: Weighing = as_labelled
+
+    def weighed(self, weighing: Weighing) -> "Evidence":
+        return replace(self, weighing=weighing)
 
     @property
     def leaves_route_open(self) -> bool:
@@ -49,10 +55,32 @@ class Evidence:
         if grades is None:
             return [_NOT_RUN] * len(checks)
         return [
-            grades.findings.get(check.name)
-            or (_NOT_SAMPLED if check.judge and key[0] in self.unsampled.get(check.layer, ()) else _NOT_GRADED)
+            self._of_a_judge(grades, check) if check.judge else grades.findings.get(check.name) or _NOT_GRADED
             for check in checks
         ]
+
+    def _of_a_judge(self, grades: TrialGrades, check: Check) -> Finding:
+        finding = grades.findings.get(check.name)
+        if finding is None:
+            return _NOT_SAMPLED if grades.case_id in self.unsampled.get(check.layer, ()) else _NOT_GRADED
+        if is_opinion(check, finding):
+            return self.weighing(finding, self.reference.labels_of(grades.key).get(check.name))
+        return finding
+
+    def findings_by_name(self, key: TrialKey) -> dict[str, Finding]:
+        """Those that were made, for showing."""
+        grades = self.grades[key]
+        checks = [check for check in self.checklists[key[0]].checks if check.judge and check.name in grades.findings]
+        return grades.findings | {check.name: self._of_a_judge(grades, check) for check in checks}
+
+    def opinions(self, key: TrialKey) -> dict[Check, Finding]:
+        """As the judges gave them."""
+        findings = held.findings if (held := self.grades.get(key)) else {}
+        return {
+            check: finding
+            for check in self.checklists[key[0]].checks
+            if check.judge and (finding := findings.get(check.name)) and is_opinion(check, finding)
+        }
 
     def statuses(self, case_id: str, checks: Sequence[Check]) -> list[Status]:
         return [

@@ -9,7 +9,10 @@ from eval_pipeline.models.usage import Usage
 from eval_pipeline.storage.store import Record
 
 Outcome = Literal["pass", "fail", "inconclusive"]
-CalibrationStatus = Literal["calibrated", "failed", "never calibrated", "changed since calibration"]
+Standing = Literal["clear", "needs review", "hangs on errors", "failed by judges", "failed"]
+CalibrationStatus = Literal[
+    "calibrated", "partly calibrated", "failed", "never calibrated", "changed since calibration"
+]
 EXIT_CODES: dict[Outcome, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
@@ -32,8 +35,23 @@ class BudgetResult(BaseModel):
     """Over the trials where it was measured."""
 
 
+class JudgedResult(BaseModel):
+    standing: Standing
+    raw_rate: float
+    """The pass rate as the judges had it, before any label."""
+    corrected_rate: float | None = None
+    corrected_interval: Interval | None = None
+    corrected_by: Literal["labels", "measured errors"] | None = None
+    decided_by_labels: bool = False
+    labelled: int
+    """Distinct transcripts."""
+    overruled: int
+    confirmed_pass_k: float
+    """pass^k over the failures that code graders or people found."""
+
+
 class LayerResult(BaseModel):
-    """Figures count an error as a failure. `best_pass_rate` and `best_pass_k` count it as a pass."""
+    """Figures have labels in place of judgments. An error counts as a failure, or in the `best_` ones as a pass."""
 
     verdict: Outcome
     threshold: float
@@ -53,6 +71,12 @@ class LayerResult(BaseModel):
     clean_cases: int = 0
     budgets: list[BudgetResult] = []
     reason: str = ""
+    judged: JudgedResult | None = None
+    """None where no judge's opinion bears on the layer."""
+
+    @property
+    def awaits_labels(self) -> bool:
+        return self.judged is not None and self.judged.standing in ("needs review", "failed by judges")
 
 
 class CaseResult(BaseModel):
@@ -90,6 +114,14 @@ class Decision(BaseModel):
     unchecked_expectations: int
     trials: int
     missing_trials: int
+    needs_review: bool = False
+    """People's labels could change the verdict. Of a failure, that means that it rests on judges alone."""
+
+    @property
+    def judged_by_people(self) -> bool:
+        """People's sample of this evaluation decided every judged layer, so it does not lean on the judge's record."""
+        judged = [layer.judged for layer in self.layers.values() if layer.judged]
+        return bool(judged) and all(each.decided_by_labels for each in judged)
 
 
 class Digests(BaseModel):
@@ -118,6 +150,7 @@ class Verdict(Decision, Record):
     sampled: bool
     code_graders_only: bool
     calibration: CalibrationStatus | None
+    labels_needed: int = 0
     notes: list[str]
     spend: Spend
     latency_p50_s: float | None

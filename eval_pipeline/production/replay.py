@@ -1,6 +1,5 @@
 """Runs an incident's cases again, to see which of them show the fault."""
 
-from eval_pipeline.errors import InputError
 from eval_pipeline.evaluation.stored import with_data
 from eval_pipeline.evaluation.unstored_trials import run_and_grade
 from eval_pipeline.evaluation.workspace import Workspace
@@ -8,15 +7,9 @@ from eval_pipeline.gate.evidence import worst
 from eval_pipeline.grading.grade import Finding, Status
 from eval_pipeline.production.incidents import Incident
 from eval_pipeline.production.mining import Mined
+from eval_pipeline.review.approval import approve
 from eval_pipeline.suite.case import Case
-from eval_pipeline.suite.drafts import Draft, Drafts, Replay, Reproduction
-
-
-def approve(workspace: Workspace, draft: Draft) -> str:
-    unchecked = workspace.participants.graders.checklist(Case.model_validate(draft.case)).unchecked
-    if unchecked and draft.folder == "regressions":
-        raise InputError(f"{draft.id} needs a judge for {unchecked[0][1]}, or no gate could pass. Set `judge` first.")
-    return str(Drafts(workspace.store).approve(draft, workspace.project.resolve(workspace.config.cases)))
+from eval_pipeline.suite.drafts import Drafts, Replay, Reproduction
 
 
 def _summarize(trials: list[list[Finding]]) -> Replay:

@@ -1,15 +1,21 @@
 """The tables and sentences that every format shares, as plain text."""
 
+from collections.abc import Callable
+
 from eval_pipeline.gate.comparison import Comparison
 from eval_pipeline.gate.statistics import Interval, clean_cases_needed, demonstrated_rate
-from eval_pipeline.gate.verdict import CaseResult, LayerResult, Verdict
+from eval_pipeline.gate.verdict import CaseResult, Decision, JudgedResult, LayerResult, Verdict
+from eval_pipeline.models.usage import Usage
 from eval_pipeline.reporting.text import Grid
 
 _MOST_CAUSES = 5
 HEADLINES = {"pass": "PASS", "fail": "FAIL: do not ship", "inconclusive": "INCONCLUSIVE: no verdict"}
+_AWAITING_PEOPLE = {"fail": "FAIL: do not ship (by judges alone)", "inconclusive": "INCONCLUSIVE: needs review"}
 
 
 def headline(verdict: Verdict) -> str:
+    if verdict.needs_review:
+        return _AWAITING_PEOPLE[verdict.verdict]
     limits = [name for name in ("partial", "sampled") if getattr(verdict, name)]
     return HEADLINES[verdict.verdict] + (
         f" ({' and '.join(limits)}, so it cannot release)" if verdict.passed and limits else ""
@@ -33,21 +39,48 @@ def _bar(layer: LayerResult) -> str:
     return " / ".join("100%" if bar == 1 else f"> {bar * 100:g}%" for bar in bars)
 
 
-def layer_grid(verdict: Verdict) -> Grid:
-    rows = [
-        [
-            name,
-            layer.verdict,
-            str(layer.cases),
-            _bounded(layer.pass_rate, layer.best_pass_rate),
-            _bounded(layer.pass_hat_k.get(verdict.k), layer.best_pass_k),
-            span(layer.pass_k_interval),
-            _bar(layer),
-            str(layer.errors),
-        ]
+def _corrected(judged: JudgedResult | None) -> str:
+    if judged is None or judged.corrected_rate is None:
+        return "-"
+    return f"{percent(judged.corrected_rate)} ({span(judged.corrected_interval)})"
+
+
+def layer_grid(verdict: Decision) -> Grid:
+    columns: dict[str, Callable[[LayerResult], str]] = {
+        "Verdict": lambda layer: layer.verdict,
+        "Cases": lambda layer: str(layer.cases),
+        "Rate": lambda layer: _bounded(layer.pass_rate, layer.best_pass_rate),
+        "Corrected": lambda layer: _corrected(layer.judged),
+        f"pass^{verdict.k}": lambda layer: _bounded(layer.pass_hat_k.get(verdict.k), layer.best_pass_k),
+        "95% interval": lambda layer: span(layer.pass_k_interval),
+        "Needs": _bar,
+        "Errors": lambda layer: str(layer.errors),
+    }
+    if not any(layer.judged and layer.judged.corrected_by for layer in verdict.layers.values()):
+        del columns["Corrected"]
+    rows = [[name, *(cell(layer) for cell in columns.values())] for name, layer in verdict.layers.items()]
+    return Grid(["Layer", *columns], rows)
+
+
+def _judged_line(name: str, layer: LayerResult, judged: JudgedResult, k: int) -> str:
+    sentences = [f"{name}: the rate as judged is {percent(judged.raw_rate)}"]
+    if judged.labelled:
+        sentences.append(f"People labelled {judged.labelled:,} transcripts and overruled {judged.overruled:,}")
+    if judged.corrected_by:
+        by = "their sample" if judged.corrected_by == "labels" else "the judge's measured errors"
+        sentences.append(f"Corrected by {by}, it is {_corrected(judged)}")
+    if judged.confirmed_pass_k != layer.pass_hat_k[k]:
+        sentences.append(f"Over the failures that code or people found, pass^{k} is {percent(judged.confirmed_pass_k)}")
+    return ". ".join(sentences) + "."
+
+
+def judged_lines(verdict: Decision) -> list[str]:
+    """For each layer whose verdict is not simply what its figures say."""
+    return [
+        _judged_line(name, layer, judged, verdict.k)
         for name, layer in verdict.layers.items()
+        if (judged := layer.judged) and (judged.labelled or judged.corrected_by or layer.awaits_labels)
     ]
-    return Grid(["Layer", "Verdict", "Cases", "Rate", f"pass^{verdict.k}", "95% interval", "Needs", "Errors"], rows)
 
 
 def blockers(verdict: Verdict, most: int) -> list[str]:
@@ -93,7 +126,8 @@ def strength(verdict: Verdict) -> list[str]:
     lines = []
     for name, layer in verdict.layers.items():
         needed = clean_cases_needed(layer.pass_k_threshold)
-        if layer.verdict == "pass" and layer.cases and needed:
+        is_estimated = layer.judged and layer.judged.confirmed_pass_k != layer.pass_hat_k[verdict.k]
+        if layer.verdict == "pass" and layer.cases and needed and not is_estimated:
             shown = demonstrated_rate(layer.clean_cases, layer.cases)
             if shown <= layer.pass_k_threshold:
                 lines.append(
@@ -103,15 +137,19 @@ def strength(verdict: Verdict) -> list[str]:
     return lines
 
 
+def spend_line(role: str, usage: Usage) -> str:
+    cost = "price unknown" if usage.cost_usd is None else f"${usage.cost_usd:,.2f}"
+    calls = f"{usage.calls:,} calls, " if usage.calls else ""
+    return f"{role}: {calls}{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out, {cost}"
+
+
 def measurements(verdict: Verdict) -> list[str]:
     budgets = [budget for layer in verdict.layers.values() for budget in layer.budgets if budget.value is not None]
-    lines = [f"{budget.name}: {budget.value:.3g}, limit {budget.limit:g}" for budget in budgets]
-    for role, usage in verdict.spend:
-        if usage.input_tokens or usage.output_tokens or usage.cost_usd:
-            cost = "price unknown" if usage.cost_usd is None else f"${usage.cost_usd:,.2f}"
-            calls = f"{usage.calls:,} calls, " if usage.calls else ""
-            lines.append(f"{role}: {calls}{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out, {cost}")
-    return lines
+    spent = [(role, each) for role, each in verdict.spend if each.input_tokens or each.output_tokens or each.cost_usd]
+    return [
+        *(f"{budget.name}: {budget.value:.3g}, limit {budget.limit:g}" for budget in budgets),
+        *(spend_line(role, usage) for role, usage in spent),
+    ]
 
 
 def comparison_grid(comparison: Comparison) -> Grid:

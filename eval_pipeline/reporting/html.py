@@ -32,6 +32,21 @@ def _chunks(items: Iterable[Any]) -> Iterator[str]:
         yield _packed(batch)
 
 
+def render_page(name: str, **values: Any) -> str:
+    """A page with its script and style inside it. Every page draws transcripts with the same script."""
+
+    def source(*files: str) -> str:
+        return "\n".join(_loader.get_source(_templates, file)[0] for file in files)
+
+    script = source("transcript.js", f"{name}.js")
+    return _templates.get_template(f"{name}.html").render(
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        style=source("page.css", f"{name}.css"),
+        **values,
+    )
+
+
 def curves_svg(verdict: Verdict) -> str:
     layers = {name: layer for name, layer in verdict.layers.items() if layer.pass_hat_k}
     return _templates.get_template("curves.svg").render(layers=layers, k=verdict.k)
@@ -44,15 +59,15 @@ def render_report(evaluation: Evaluation, verdict: Verdict, comparison: Comparis
     def trials() -> Iterator[Any]:
         for position, transcript in enumerate(evaluation.transcripts()):
             positions[transcript.case_id][transcript.trial] = position
-            yield transcript, evidence.grades[transcript.key].findings
+            yield transcript, evidence.findings_by_name(transcript.key)
 
     trial_chunks = list(_chunks(trials()))
     index = [
         [case_id, checklist.category, "".join(each[0] for each in evidence.case_statuses(case_id)), positions[case_id]]
         for case_id, checklist in evidence.checklists.items()
     ]
-    script, style = (_loader.get_source(_templates, name)[0] for name in ("report.js", "report.css"))
-    return _templates.get_template("report.html").render(
+    return render_page(
+        "report",
         verdict=verdict,
         plan=evaluation.plan,
         decided=f"{datetime.fromtimestamp(verdict.decided_at, UTC):%d %b %Y, %H:%M} UTC",
@@ -62,7 +77,4 @@ def render_report(evaluation: Evaluation, verdict: Verdict, comparison: Comparis
         curves=curves_svg(verdict),
         per_chunk=_PER_CHUNK,
         chunks={"index": [_packed(index)], "cases": _chunks(evaluation.suite.cases), "trials": trial_chunks},
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        style=style,
     )

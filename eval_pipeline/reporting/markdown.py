@@ -48,6 +48,7 @@ def summary(verdict: Verdict, comparison: Comparison | None = None) -> str:
             [
                 *figures.shared_cause_lines(verdict),
                 *figures.blockers(verdict, 10),
+                *figures.judged_lines(verdict),
                 *verdict.notes,
                 *figures.strength(verdict),
             ]

@@ -1,7 +1,5 @@
-"""Audits of a suite and calibrations of a judge, as plain text."""
+"""The audit of a suite, as plain text."""
 
-from eval_pipeline.evaluation.calibration import Calibration
-from eval_pipeline.gate.agreement import Agreement
 from eval_pipeline.reporting.figures import percent
 from eval_pipeline.reporting.text import Grid
 from eval_pipeline.review.audit import Audit
@@ -29,23 +27,3 @@ def audit_lines(audit: Audit) -> list[str]:
         *audit.gaps,
         *(f"Near-duplicates: {', '.join(group[:_MOST_LISTED])}" for group in audit.near_duplicates[:_MOST_LISTED]),
     ]
-
-
-def _with_interval(agreement: Agreement, name: str) -> str:
-    if name not in agreement.intervals:
-        return "-"
-    low, high = agreement.intervals[name]
-    return f"{getattr(agreement, name):.4f} ({low:.2f} to {high:.2f})"
-
-
-def calibration_grid(calibration: Calibration) -> Grid:
-    judges = calibration.judges | ({"all": calibration} if len(calibration.judges) > 1 else {})
-    rows = [
-        [
-            name,
-            *(f"{count:,}" for count in (each.n, each.tp, each.fn, each.fp, each.tn)),
-            *(_with_interval(each, figure) for figure in ("tpr", "tnr", "kappa")),
-        ]
-        for name, each in judges.items()
-    ]
-    return Grid(["Judge", "n", "TP", "FN", "FP", "TN", "TPR", "TNR", "kappa"], rows)

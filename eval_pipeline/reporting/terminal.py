@@ -19,6 +19,7 @@ def show_verdict(verdict: Verdict) -> None:
     if hidden := len(problems[_MOST_LISTED:]):
         say(f"The report has {hidden:,} more.")
     say_each((shorten(line, 400) for line in figures.blockers(verdict, 5)), "red")
+    say_each(figures.judged_lines(verdict))
     say_each([*figures.measurements(verdict), *figures.strength(verdict)], "dim")
     say_each(verdict.notes, "yellow")
     headline = f"{figures.headline(verdict)}  ({verdict.candidate}, attempt {verdict.attempt})"

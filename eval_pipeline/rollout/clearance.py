@@ -3,7 +3,6 @@
 from collections.abc import Collection
 
 from eval_pipeline.errors import ReleaseRefusedError
-from eval_pipeline.evaluation.calibration import calibration_status
 from eval_pipeline.evaluation.planning import AGENT_FILES, changed_parts, current_digests
 from eval_pipeline.evaluation.stored import Evaluation, evaluations
 from eval_pipeline.evaluation.workspace import Workspace
@@ -32,7 +31,7 @@ def _objection(workspace: Workspace, basis: Evaluation) -> str | None:
     if verdict.sampled:
         return "its verdict is sampled. Judge the rest with `eval-pipeline gate --resume`"
     if basis.invalid_because() or decide(basis.evidence).verdict != "pass":
-        return "its stored grades do not bear out its verdict"
+        return "its stored grades and labels do not bear out its verdict"
     agent = project.agent(basis.plan.variant)
     now = current_digests(workspace.participants, workspace.suite, workspace.participants.identify(agent).digest)
     if changed := changed_parts(verdict.digests, now):
@@ -42,11 +41,17 @@ def _objection(workspace: Workspace, basis: Evaluation) -> str | None:
         return f"the {' and '.join(changed)} changed since its verdict. {advice}"
     if verdict.code_graders_only and not (settings and settings.allow_code_graders_only):
         return "its verdict is by code graders only. Add a judge, or set rollout.allow_code_graders_only"
-    if calibration_status(project, workspace.store) == "failed":
-        return "its judge has since failed calibration"
+    if workspace.judge_record.status(basis.judged_layers) == "failed":
+        return "its judge has since been found no better than chance"
     if agent.adapter == "http" and not agent.version:
         return "an http agent needs `agent.version`, or nothing says what was evaluated"
     return None
+
+
+def _leans_on_an_unmeasured_judge(workspace: Workspace, basis: Evaluation) -> bool:
+    if not basis.judged_layers or workspace.judge_record.status(basis.judged_layers) == "calibrated":
+        return False
+    return not decide(basis.evidence).judged_by_people
 
 
 def clear(workspace: Workspace, name: str, excused: Collection[str] | None = ()) -> tuple[Evaluation, list[str]]:
@@ -54,6 +59,7 @@ def clear(workspace: Workspace, name: str, excused: Collection[str] | None = ())
 
     `excused` names what has been overridden already; None excuses it all.
     """
+    workspace.judge_record.load()
     stored = list(evaluations(workspace.store))
     basis = _basis(stored, name)
     refusal = f"{basis.plan.candidate} may not be released"
@@ -67,6 +73,11 @@ def clear(workspace: Workspace, name: str, excused: Collection[str] | None = ())
     doubts = {
         each.name: f"the same agent failed in {each.name}, so its pass may be luck. Mend the agent" for each in failures
     }
+    if _leans_on_an_unmeasured_judge(workspace, basis):
+        doubts["an unmeasured judge"] = (
+            "its judge has not been measured, so nobody knows what it misses. Label transcripts with "
+            "`eval-pipeline review`, and where few are bad run `eval-pipeline audit --judge`"
+        )
     cases, trials = len(basis.checklists), basis.plan.rules.trials
     if cases < FEWEST_CASES or trials < FEWEST_TRIALS:
         doubts[f"{cases} cases x {trials} trials"] = (

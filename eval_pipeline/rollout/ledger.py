@@ -1,8 +1,6 @@
 """The append-only record of every attempt, and the state that follows from it."""
 
-import getpass
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -10,6 +8,7 @@ from pydantic import Field
 
 from eval_pipeline import clock
 from eval_pipeline.errors import ReleaseRefusedError
+from eval_pipeline.people import current_user
 from eval_pipeline.storage.store import Record, Store
 
 Stage = Literal["pass_k_gate", "staging_validation", "shadow_comparison", "ab_test", "production_release"]
@@ -21,12 +20,6 @@ Event = Literal[
 _LEDGER = "rollout/ledger"
 
 
-def _user() -> str:
-    with suppress(KeyError, OSError):
-        return getpass.getuser()
-    return "unknown"
-
-
 class Entry(Record):
     event: Event
     candidate: str
@@ -36,7 +29,7 @@ class Entry(Record):
     rollout: int | None = None
     """The position of the entry that started it."""
     at: float = Field(default_factory=clock.now)
-    by: str = Field(default_factory=_user)
+    by: str = Field(default_factory=current_user)
 
 
 @dataclass

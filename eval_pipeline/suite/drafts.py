@@ -73,6 +73,10 @@ class Drafts:
     def replay(self, draft_id: str) -> Replay | None:
         return self._store.latest(f"drafts/replays/{draft_id}", Replay)
 
+    def replay_summary(self, draft_id: str) -> str:
+        replay = self.replay(draft_id)
+        return f"{replay.result}, failed {replay.failures} of {replay.trials}" if replay else "not replayed"
+
     def reject(self, draft: Draft) -> None:
         self._store.create(f"drafts/reviews/{draft.id}.json", Review(approved=False))
 

@@ -186,7 +186,7 @@ class Site:
             self.store.journal(evaluation.key("grades"))(grades)
         evaluation = Evaluation(self.store, evaluation.plan)
         if finish:
-            conclude(evaluation)
+            conclude(evaluation, workspace.judge_record)
         self.judged.clear()
         return evaluation
 

@@ -1,0 +1,94 @@
+"""What people and planted faults have shown of a judge, as plain text."""
+
+from eval_pipeline.evaluation.judge_record import JudgeRecord
+from eval_pipeline.evaluation.measurements import (
+    ENOUGH_BAD,
+    ENOUGH_GOOD,
+    Calibration,
+    LayerStanding,
+    layer_standing,
+    stored_measurements,
+)
+from eval_pipeline.evaluation.stored import Evaluation
+from eval_pipeline.gate.agreement import Agreement
+from eval_pipeline.gate.verdict import Decision
+from eval_pipeline.reporting.figures import judged_lines, percent, spend_line
+from eval_pipeline.reporting.text import Grid
+from eval_pipeline.review.judge_audit import JudgeAudit
+from eval_pipeline.review.labelling import Labelling
+
+
+def _with_interval(agreement: Agreement, name: str) -> str:
+    if name not in agreement.intervals:
+        return "-"
+    low, high = agreement.intervals[name]
+    return f"{getattr(agreement, name):.4f} ({low:.2f} to {high:.2f})"
+
+
+def calibration_grid(calibration: Calibration) -> Grid:
+    judges = calibration.judges | ({"all": calibration} if len(calibration.judges) > 1 else {})
+    rows = [
+        [
+            name,
+            *(f"{count:,}" for count in (each.n, each.tp, each.fn, each.fp, each.tn)),
+            *(_with_interval(each, figure) for figure in ("tpr", "tnr", "kappa")),
+        ]
+        for name, each in judges.items()
+    ]
+    return Grid(["Judge", "n", "TP", "FN", "FP", "TN", "TPR", "TNR", "kappa"], rows)
+
+
+def outlook(decision: Decision, needed: int) -> str:
+    if decision.needs_review:
+        return f"The verdict needs about {needed:,} more {'label' if needed == 1 else 'labels'}."
+    return f"The verdict needs no more labels: it is {decision.verdict}."
+
+
+def review_lines(labelling: Labelling) -> list[str]:
+    evaluation, record, (decision, queue) = labelling.evaluation, labelling.record, labelling.standing()
+    stored = evaluation.verdict()
+    lines = [*judged_lines(decision), *judge_lines(record, evaluation), outlook(decision, queue.needed)]
+    if not stored or (stored.verdict, stored.needs_review) != (decision.verdict, decision.needs_review):
+        lines.append("To decide again, repeat the command that made this evaluation with --resume.")
+    return lines
+
+
+_STANDINGS: dict[LayerStanding, str] = {
+    "measured": "is measured",
+    "no better than chance": "is no better than chance, so it cannot pass a gate",
+    "too few good": f"is not yet measured: that takes {ENOUGH_GOOD} good transcripts in people's sample",
+    "too few bad": (
+        f"is partly measured: showing what it misses takes {ENOUGH_BAD} bad transcripts in people's sample, "
+        "or `eval-pipeline audit --judge`"
+    ),
+}
+
+
+def judge_lines(record: JudgeRecord, evaluation: Evaluation) -> list[str]:
+    measurements = stored_measurements(evaluation.store, evaluation.plan.digests.judge)
+    lines = [
+        f"{layer}: the judge {_STANDINGS[layer_standing(measurements, layer)]}." for layer in evaluation.judged_layers
+    ]
+    return [*lines, f"Its record is in {record.path}. Commit that, so that CI has it."] if measurements else lines
+
+
+def judge_audit_grid(audit: JudgeAudit) -> Grid:
+    rows = [
+        [layer, kind, str(tally.judged), str(tally.caught), percent(tally.caught / tally.judged)]
+        for layer, total in audit.layers.items()
+        for kind, tally in (audit.faults.get(layer, {}) | {"all": total}).items()
+        if tally.judged
+    ]
+    return Grid(["Layer", "Planted fault", "Judged", "Caught", "Share"], rows)
+
+
+def judge_audit_lines(audit: JudgeAudit) -> list[str]:
+    few = [layer for layer, tally in audit.layers.items() if tally.judged < ENOUGH_BAD]
+    lines = [
+        audit.without_verdict and f"{audit.without_verdict:,} got no verdict, through an error or the budget.",
+        *(f"{layer}: under {ENOUGH_BAD} faults were judged, which is too few to count." for layer in few),
+        *(f"{layer}: the judge {_STANDINGS[standing]}." for layer, standing in audit.standings.items()),
+        spend_line("judge", audit.usage),
+        "Planted faults are easier than real ones. They count towards a release, but never correct a rate.",
+    ]
+    return [line for line in lines if line]
