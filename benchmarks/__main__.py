@@ -3,7 +3,7 @@
 import sys
 
 import eval_pipeline_tests.conftest  # noqa: F401  Keeps everything here away from AWS.
-from benchmarks import drafting, interfaces, model_calls, simulations
+from benchmarks import drafting, interfaces, model_calls, real_judges, simulations
 
 SECTIONS = {
     "unlimited": model_calls.unlimited,
@@ -14,6 +14,8 @@ SECTIONS = {
     "stock": interfaces.stock,
     "monitoring": interfaces.monitoring,
     "drafting": drafting.drafting,
+    "judges": real_judges.targets,
+    "votes": real_judges.votes,
     "simulations": simulations.report,
 }
 

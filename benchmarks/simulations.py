@@ -10,32 +10,11 @@ import numpy
 from eval_pipeline.config.production import Bars
 from eval_pipeline.gate.sequential import SuiteTest
 from eval_pipeline.gate.statistics import tolerated_failures
-from eval_pipeline.grading.grade import Finding, Status
-from eval_pipeline.grading.judging import confirm_by_majority
 from eval_pipeline.production.cusum import Cusum
 from eval_pipeline.production.watch import quality_hypotheses
 from eval_pipeline.rollout.statistics import Counts, paired_test, two_arm_test
 
-_FINDINGS = {True: Finding(Status.PASS), False: Finding(Status.FAIL)}
 _HYPOTHESES = quality_hypotheses("task_completion", Bars())
-
-
-def gate_pass_rate(confirmed: bool, bad_trials: float, suites: int = 1000) -> float:
-    """60 cases x 5 trials against pass^5 > 0.90, with a judge that errs 3% of the time either way."""
-    rng = random.Random(1)
-
-    def trial_passes() -> bool:
-        good = rng.random() >= bad_trials
-
-        def vote() -> Finding:
-            return _FINDINGS[good != (rng.random() < 0.03)]
-
-        return (confirm_by_majority(vote) if confirmed else vote()).status is Status.PASS
-
-    def failing_cases() -> int:
-        return sum(not all(trial_passes() for _ in range(5)) for _ in range(60))
-
-    return mean(failing_cases() <= tolerated_failures(60, 0.9) for _ in range(suites))
 
 
 def sampled_disagreement(only_borderline: bool, suites: int = 2000) -> float:
@@ -101,11 +80,6 @@ def ab_outcomes(live: float, candidate: float, runs: int = 200) -> tuple[float, 
 
 
 def report() -> Iterator[list[str]]:
-    for name, bad in (("perfect", 0), ("3% bad", 0.03), ("5% bad", 0.05)):
-        yield [
-            f"Gate passes a {name} agent: one vote, majority",
-            *(f"{gate_pass_rate(way, bad):.1%}" for way in (False, True)),
-        ]
     yield ["Sampled verdict differs: mixed, borderline", *(f"{sampled_disagreement(way):.2%}" for way in (False, True))]
     yield ["Median sessions to catch 98% to 87%", f"{sessions_to_catch_a_fall():g}"]
     yield ["Healthy sessions per false alarm", f"{healthy_sessions_per_false_alarm():,.0f}"]

@@ -1,12 +1,19 @@
+from statistics import mean
+
 import pytest
 
-from benchmarks import simulations
+from benchmarks import real_judges, simulations
 
 
-def test_a_majority_saves_a_perfect_agent_from_a_noisy_judge_and_still_blocks_a_bad_one():
-    assert simulations.gate_pass_rate(False, 0, 200) < 0.25
-    assert simulations.gate_pass_rate(True, 0, 200) > 0.99
-    assert simulations.gate_pass_rate(True, 0.05, 200) < 0.03
+@pytest.mark.slow
+@pytest.mark.parametrize("cases", [60, 150])
+def test_real_judges_pass_a_perfect_agent_and_block_one_with_a_fifth_of_its_trials_bad(cases):
+    """On few runs, so over all the judges together. `make bench ARGS=judges` gives each its own figures."""
+    each = {judge: real_judges.outcomes(judge, cases, 4) for judge in real_judges.JUDGES}
+    for name in ("bad, no labels", "bad, reviewed", "bad, measured", "bad, measured on a perfect one"):
+        assert mean(figures[name] for figures in each.values()) <= 0.05
+    assert mean(figures["perfect, reviewed"] for figures in each.values()) >= 0.95
+    assert mean(each[judge]["perfect, measured"] for judge in real_judges.BEST_SIX) >= 0.8
 
 
 @pytest.mark.parametrize("only_borderline", [False, True])

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from eval_pipeline.config.project import Project
+from eval_pipeline.evaluation.labels import name_of_subjects
 from eval_pipeline.evaluation.measurements import (
     Measurement,
     calibration_status,
@@ -31,7 +32,7 @@ def measure(evaluation: Evaluation) -> Measurement:
     return Measurement(
         judge=evaluation.plan.digests.judge,
         model=evaluation.plan.judge or "",
-        of=evaluation.transcripts_digest,
+        of=name_of_subjects(evaluation.subjects.values()),
         by=sorted({label.by for key in draw.sample for label in reference.labels_of(key).values()}),
         labels={layer: sample for layer, sample in samples.items() if sample},
     )

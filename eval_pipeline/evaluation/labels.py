@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from pydantic import Field
 
@@ -31,6 +31,10 @@ class GivenLabels(Record):
 
 def subject_of(case_digest: str, transcript: Transcript) -> str:
     return digest(case_digest, transcript.content_digest())[:32]
+
+
+def name_of_subjects(subjects: Iterable[str]) -> str:
+    return digest(sorted(subjects))[:16]
 
 
 def question_id(check: Check, rules: Rules, rubrics: Mapping[str, str]) -> str:

@@ -135,7 +135,7 @@ def layer_standing(measurements: Sequence[Measurement], layer: str) -> LayerStan
     planted = next((each.planted[layer] for each in reversed(measurements) if layer in each.planted), PlantedFaults())
     if bad < ENOUGH_BAD <= planted.judged:
         errors, bad = errors._replace(on_bad=Tally(planted.judged - planted.caught, planted.caught)), planted.judged
-    if errors.is_no_better_than_chance():
+    if bad and errors.is_no_better_than_chance():
         return "no better than chance"
     if sum(each.good for each in samples) < ENOUGH_GOOD:
         return "too few good"

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from eval_pipeline.digests import digest
 from eval_pipeline.errors import InputError
-from eval_pipeline.evaluation.labels import question_id, read_labels, subject_of
+from eval_pipeline.evaluation.labels import name_of_subjects, question_id, read_labels, subject_of
 from eval_pipeline.evaluation.measurements import measured_layer, stored_measurements
 from eval_pipeline.evaluation.plan import DataSnapshot, FrozenSuite, Note, Plan
 from eval_pipeline.evaluation.states import States
@@ -91,10 +91,6 @@ class Evaluation:
     def subjects(self) -> dict[TrialKey, str]:
         return {each.key: self.subject(each) for each in self.transcripts()} if self.plan.judge else {}
 
-    @property
-    def transcripts_digest(self) -> str:
-        return digest(sorted(self.subjects.values()))[:16]
-
     def question(self, check: Check) -> str:
         return question_id(check, self.plan.rules, self.plan.rubrics)
 
@@ -104,11 +100,12 @@ class Evaluation:
         return digest(self.case_digests[case_id], asked)[:12]
 
     def reference(self, subjects: Mapping[TrialKey, str]) -> Reference:
+        """For these transcripts of its cases. A measurement made on the very same ones is left to their labels."""
         if not self.plan.judge:
             return Reference()
         checks = {check for each in self.suite.checklists for check in each.checks if check.judge}
         labels = read_labels(self.store, {self.question(check): check.name for check in checks})
-        own = self.transcripts_digest
+        own = name_of_subjects(subjects.values())
         others = [each for each in stored_measurements(self.store, self.plan.digests.judge) if each.of != own]
         measured = {
             layer: measured_layer(others, layer, {self.measurement_key(each, layer): each for each in self.checklists})

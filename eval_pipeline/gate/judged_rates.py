@@ -56,6 +56,14 @@ class JudgedLayer:
         strata = [draw.counts(stratum, self.name) for stratum in self.strata(draw)]
         return self._rate(good_by_sample(strata)) if strata and all(each.sampled for each in strata) else None
 
+    def false_alarms(self, evidence: Evidence) -> float:
+        """How many of its unreviewed failures a judge that passed so many good trials is expected to add."""
+        if (measured := evidence.reference.measured.get(self.name)) is None:
+            return 0
+        trials = (each for stratum in self.strata(Draw.of(evidence)) for each in stratum)
+        said = [each.by_judges[self.name] for each in trials if each.key[0] in measured.cases and not each.by_people]
+        return min(said.count(False), said.count(True) * (1 / measured.errors.on_good.share - 1))
+
     def by_measured_errors(self, draw: Draw, measured: MeasuredLayer | None) -> Estimate | None:
         """Cases on which the judge was not measured count as it judged them. None where there are too many of those."""
         trials = [each for stratum in self.strata(draw) for each in stratum]

@@ -1,6 +1,5 @@
 """What people and planted faults have shown of a judge, as plain text."""
 
-from eval_pipeline.evaluation.judge_record import JudgeRecord
 from eval_pipeline.evaluation.measurements import (
     ENOUGH_BAD,
     ENOUGH_GOOD,
@@ -9,7 +8,6 @@ from eval_pipeline.evaluation.measurements import (
     layer_standing,
     stored_measurements,
 )
-from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.gate.agreement import Agreement
 from eval_pipeline.gate.verdict import Decision
 from eval_pipeline.reporting.figures import judged_lines, percent, spend_line
@@ -45,9 +43,8 @@ def outlook(decision: Decision, needed: int) -> str:
 
 
 def review_lines(labelling: Labelling) -> list[str]:
-    evaluation, record, (decision, queue) = labelling.evaluation, labelling.record, labelling.standing()
-    stored = evaluation.verdict()
-    lines = [*judged_lines(decision), *judge_lines(record, evaluation), outlook(decision, queue.needed)]
+    (decision, queue), stored = labelling.standing(), labelling.evaluation.verdict()
+    lines = [*judged_lines(decision), *judge_lines(labelling), outlook(decision, queue.needed)]
     if not stored or (stored.verdict, stored.needs_review) != (decision.verdict, decision.needs_review):
         lines.append("To decide again, repeat the command that made this evaluation with --resume.")
     return lines
@@ -64,7 +61,8 @@ _STANDINGS: dict[LayerStanding, str] = {
 }
 
 
-def judge_lines(record: JudgeRecord, evaluation: Evaluation) -> list[str]:
+def judge_lines(labelling: Labelling) -> list[str]:
+    evaluation, record = labelling.evaluation, labelling.record
     measurements = stored_measurements(evaluation.store, evaluation.plan.digests.judge)
     lines = [
         f"{layer}: the judge {_STANDINGS[layer_standing(measurements, layer)]}." for layer in evaluation.judged_layers

@@ -24,7 +24,7 @@ from eval_pipeline.reading.validation import validate
 from eval_pipeline.reading.yaml_files import dump_yaml
 from eval_pipeline.reporting.figures import judged_lines
 from eval_pipeline.reporting.html import render_page
-from eval_pipeline.reporting.judges import outlook
+from eval_pipeline.reporting.judges import judge_lines, outlook
 from eval_pipeline.reporting.text import printable
 from eval_pipeline.review import approval
 from eval_pipeline.review.sitting import Sitting
@@ -72,7 +72,7 @@ class _Actions:
         total = len(self._sitting.labelling.trials)
         return {
             "outlook": f"{total - len(queue.trials):,} of {total:,} labelled. {outlook(decision, queue.needed)}",
-            "lines": judged_lines(decision),
+            "lines": [*judged_lines(decision), *judge_lines(self._sitting.labelling)],
             "verdict": "" if decision.needs_review else decision.verdict,
         }
 

@@ -1,11 +1,13 @@
 """Stage 2: the suite as synthetic traffic against the staging endpoint."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from eval_pipeline.config.rollout import Staging
-from eval_pipeline.evaluation.stored import with_data
+from eval_pipeline.evaluation.stored import Evaluation, with_data
 from eval_pipeline.evaluation.unstored_trials import run_and_grade
 from eval_pipeline.gate.evidence import Evidence, worst
+from eval_pipeline.gate.judged_rates import JudgedLayer
 from eval_pipeline.gate.vetoes import Vetoes, find_vetoes
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.production.agentcore_judges import AgentCoreJudges
@@ -36,10 +38,13 @@ def _outcomes(
     return local | {mark.metric: mark.status for mark in marks if mark.status is not Status.NOT_APPLICABLE}
 
 
-def assess(vetoes: Vetoes, outcomes: list[dict[str, Status]], crashed: bool, settings: Staging) -> Progress:
+def assess(
+    vetoes: Vetoes, outcomes: list[dict[str, Status]], crashed: bool, settings: Staging, false_alarms: float = 0
+) -> Progress:
     """It fails on a veto, or on a rate that is too low even if every error was a pass. Other doubts make it wait.
 
     Waiting means running again, which must not give a second throw to an agent whose crash hid its calls.
+    `false_alarms` is how many of the failures in task completion the judge's measured errors account for.
     """
     failures, doubts = [*vetoes.certain, *(vetoes.possible if crashed else [])][:3], vetoes.possible[:1]
     rates = {}
@@ -53,8 +58,9 @@ def assess(vetoes: Vetoes, outcomes: list[dict[str, Status]], crashed: bool, set
         if not statuses:
             failures.append(f"no case measures {metric}")
             continue
-        rates[metric] = statuses.count(Status.PASS) / len(statuses)
-        if (len(statuses) - statuses.count(Status.FAIL)) / len(statuses) < least:
+        passes = statuses.count(Status.PASS) + (false_alarms if metric == "task_completion" else 0)
+        rates[metric] = passes / len(statuses)
+        if (passes + statuses.count(Status.ERROR)) / len(statuses) < least:
             failures.append(f"{metric} is {rates[metric]:.1%}, under {least:.0%}")
         elif rates[metric] < least:
             doubts.append(f"{statuses.count(Status.ERROR)} errors leave {metric} undecided")
@@ -73,6 +79,8 @@ def validate_staging(attempt: Attempt) -> Progress:
     agent = attempt.candidate_at(settings.agent)
     evidence, transcripts = run_and_grade(workspace.participants, agent, [*cases.values()], settings.trials, not judges)
     attempt.candidate_at(settings.agent)
+    gated = Evaluation(workspace.store, attempt.plan)
+    evidence = replace(evidence, reference=gated.reference({each.key: gated.subject(each) for each in transcripts}))
     with ThreadPoolExecutor(8) as pool:
         outcomes = list(
             pool.map(
@@ -82,4 +90,5 @@ def validate_staging(attempt: Attempt) -> Progress:
     if evidence.leaves_route_open and not judges:
         outcomes = [{"task_completion": each["task_completion"]} for each in outcomes]
     crashed = any(each.failure or each.suspected for each in transcripts)
-    return assess(find_vetoes(evidence), outcomes, crashed, settings)
+    false_alarms = 0 if judges else JudgedLayer.of(_LAYERS["task_completion"], evidence).false_alarms(evidence)
+    return assess(find_vetoes(evidence), outcomes, crashed, settings, false_alarms)

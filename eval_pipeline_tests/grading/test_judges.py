@@ -87,16 +87,10 @@ def test_a_malformed_verdict_is_retried_a_few_times_and_then_an_error(project, m
     assert 3 <= model.counts["judge"] <= 9
 
 
-@pytest.mark.parametrize(
-    ("votes", "passed"),
-    [([True], True), ([False, False], False), ([False, True, True], True), ([False, True, False], False)],
-)
-def test_a_failing_judgment_needs_two_votes_of_three(project, model, votes, passed):
-    model.judge = lambda asked: votes[model.counts["judge"] - 1]
-    assert (
-        project.configure(judge=JUDGE, trials=1, layers=ONLY_OUTPUT).cases(order_cases(1)).evaluate().passed is passed
-    )
-    assert model.counts["judge"] == len(votes)
+def test_a_failing_judgment_is_asked_for_once(project, model):
+    model.judge = lambda asked: False
+    assert not project.configure(judge=JUDGE, trials=1, layers=ONLY_OUTPUT).cases(order_cases(1)).evaluate().passed
+    assert model.counts["judge"] == 1
 
 
 @pytest.mark.parametrize(

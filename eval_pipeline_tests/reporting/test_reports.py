@@ -1,10 +1,10 @@
-import shutil
 from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from eval_pipeline_tests.browser import browser_page
 from eval_pipeline_tests.projects import Sandbox, order_cases
 
 HOSTILE = "</script><img src=x onerror=\"document.title='ran'\"> \\| `[link](x)` [bold]@team \x1b[31m"
@@ -26,13 +26,9 @@ def failed(tmp_path_factory):
 
 
 def test_the_report_opens_in_a_browser_and_text_stays_text(failed):
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        requests, errors = [], []
+    with browser_page() as page:
+        requests = []
         page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
         page.goto((failed.folder / "out/report.html").as_uri())
         expect(page.locator("h1")).to_have_text("FAIL: do not ship")
         expect(page.locator("svg polyline")).to_have_count(3)
@@ -44,7 +40,7 @@ def test_the_report_opens_in_a_browser_and_text_stays_text(failed):
         expect(expected).to_contain_text("contains:")
         expect(actual).to_contain_text("</script><img src=x")
         assert expected.bounding_box()["y"] == actual.bounding_box()["y"]
-        assert (page.locator("img").count(), len(requests), errors) == (0, 1, [])
+        assert (page.locator("img").count(), len(requests)) == (0, 1)
 
 
 def test_the_terminal_shows_reasons_and_no_control_codes(failed):

@@ -10,10 +10,13 @@ import pytest
 from eval_pipeline import clock
 from eval_pipeline.config.project import Config, Project
 from eval_pipeline.evaluation.conclusion import conclude
+from eval_pipeline.evaluation.measurements import Calibration
+from eval_pipeline.evaluation.participants import judge_digest
 from eval_pipeline.evaluation.plan import Request
 from eval_pipeline.evaluation.planning import Planner, current_candidate
 from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.evaluation.workspace import Workspace
+from eval_pipeline.gate.agreement import measure_agreement
 from eval_pipeline.grading.grade import Finding, Status
 from eval_pipeline.production.intake import BATCHES, Batch
 from eval_pipeline.production.scores import SCORED, Mark, ScoredBatch, SessionScore
@@ -128,7 +131,7 @@ class Site:
         self.ledger, self.agent, self.judgment = Ledger(self.store), answers_well, Status.PASS
         self.asked, self.judged, self.deployed = [], [], []
         self.hook = lambda *arguments: self.deployed.append(arguments)
-        self.cases = order_cases(2)
+        self.cases, self.judges_are_measured = order_cases(2), True
         self.settings = {
             "agent": http_agent("1") | {"tools": ["get_order"]},
             "cases": "cases",
@@ -169,6 +172,13 @@ class Site:
             return lambda check: judge(check) if check.judge else by_code(check)
 
         participants.graders.checker = checker
+        return self.calibrate(1) if self.workspace.config.judge and self.judges_are_measured else self
+
+    def calibrate(self, kappa):
+        """As a sheet of labels would, when recorded against the configured judge."""
+        agreement = measure_agreement([(True, True, 1)]).model_copy(update={"kappa": kappa})
+        sheet = Calibration(**dict(agreement), passed=True, min_kappa=0.6, skipped=0, judges={}, disagreements=[])
+        self.store.push(f"calibrations/{judge_digest(self.workspace.project)}", sheet)
         return self
 
     def gate(self, behaviour=answers_well, finish=True, data=None, **asked):

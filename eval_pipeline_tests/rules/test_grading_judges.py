@@ -46,25 +46,6 @@ class Scripted(Evaluator):
 
 
 @pytest.mark.parametrize(
-    ("votes", "status"),
-    [
-        ([PASS], PASS),
-        ([ERROR], ERROR),
-        ([FAIL, FAIL], FAIL),
-        ([FAIL, PASS, PASS], PASS),
-        ([FAIL, PASS, FAIL], FAIL),
-        ([FAIL, ERROR, FAIL], FAIL),
-        ([FAIL, ERROR, PASS], ERROR),
-        ([FAIL, PASS, ERROR], ERROR),
-    ],
-)
-def test_a_failure_is_overturned_only_by_two_passes(votes, status):
-    left = [Finding(vote, f"a {vote}") for vote in votes]
-    finding = judging.confirm_by_majority(lambda: left.pop(0))
-    assert (finding.status, left) == (status, []) and finding.reason.endswith(f"a {status}")
-
-
-@pytest.mark.parametrize(
     ("outputs", "higher_is_worse", "finding"),
     [
         ([said(0.75, label="Yes", reason="why")], False, Finding(PASS, "Yes: why", 0.75)),

@@ -11,7 +11,6 @@ from eval_pipeline.gate.budgets import DATA_AGE
 from eval_pipeline.gate.verdict import BudgetResult, LayerResult
 from eval_pipeline.grading.grade import Finding, Status, TrialGrades
 from eval_pipeline.privacy.scrubbing import HIDDEN
-from eval_pipeline.rollout import clearance
 from eval_pipeline.rollout.clearance import clear
 from eval_pipeline.rollout.past_failures import _is_the_agents_fault, counts_against
 from eval_pipeline_tests.projects import order_cases
@@ -96,11 +95,14 @@ def test_a_pass_holds_only_for_todays_config(site, change, why):
     assert why in refusal(site.configure(**change), excused=None)
 
 
-def test_a_judged_pass_releases_until_its_judge_fails_calibration(site, monkeypatch):
+def test_a_judged_pass_releases_only_on_a_measured_judge_or_an_override(site):
+    site.judges_are_measured = False
     passed = site.configure(judge=JUDGE, rollout={"allow_code_graders_only": False}).gate()
-    assert cleared(site) == (passed.name, [])
-    monkeypatch.setattr(clearance, "calibration_status", lambda project, store: "failed")
-    assert "failed calibration" in refusal(site, excused=None)
+    assert "its judge has not been measured" in refusal(site)
+    assert cleared(site, excused=None) == (passed.name, ["an unmeasured judge"])
+    assert "its judge has not been measured" in refusal(site.calibrate(0.59))
+    assert cleared(site.calibrate(0.6)) == (passed.name, [])
+    assert "no better than chance" in refusal(site.calibrate(0), excused=None)
 
 
 def test_an_http_agent_with_no_version_does_not_release(site):

@@ -4,9 +4,10 @@ from unittest.mock import Mock
 
 import pytest
 
+from eval_pipeline import people
 from eval_pipeline.errors import InputError, ReleaseRefusedError
 from eval_pipeline.production.splits import current_split
-from eval_pipeline.rollout import ledger, stages
+from eval_pipeline.rollout import stages
 from eval_pipeline.rollout.ledger import STAGES, Entry
 from eval_pipeline_tests.rules.rollout_builders import http_agent, says_nothing, site_fixture  # noqa: F401
 
@@ -185,8 +186,8 @@ def test_a_writer_that_loses_a_race_decides_again_on_the_new_history(site):
 
 
 def test_an_entry_is_written_even_by_a_user_with_no_name(monkeypatch):
-    monkeypatch.setattr(ledger.getpass, "getuser", lambda: "ada")
+    monkeypatch.setattr(people.getpass, "getuser", lambda: "ada")
     assert Entry(event="evaluated", candidate="agent").by == "ada"
     for error in (KeyError, OSError):
-        monkeypatch.setattr(ledger.getpass, "getuser", Mock(side_effect=error))
+        monkeypatch.setattr(people.getpass, "getuser", Mock(side_effect=error))
         assert Entry(event="evaluated", candidate="agent").by == "unknown"
