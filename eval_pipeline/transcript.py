@@ -1,7 +1,9 @@
 """What an agent did: the one type for build-time trials, recorded runs and production traces."""
 
 import json
-from typing import Any
+import re
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel, Field, InstanceOf
 
@@ -12,6 +14,11 @@ from eval_pipeline.storage.store import Record
 from eval_pipeline.world.changes import Base, Change, applied
 
 TrialKey = tuple[str, int]
+NEW_IN_TURN = "\n\n[New in turn {}]\n"
+"""Heads the lines of an agent's instructions that earlier turns did not have."""
+_NEW_IN_TURN = re.compile(r"\n\n\[New in turn (\d{1,6})\]\n")
+# Most trials have the same long prompt.
+_digest_of_text = lru_cache(64)(digest)
 
 
 def as_json(value: Any) -> str:
@@ -58,6 +65,34 @@ class ToolCall(BaseModel):
         return f"{self.name}({as_json(self.args)})"
 
 
+class ToolDefinition(BaseModel, frozen=True):
+    """A tool as the agent's model was told of it. Do not change its parameters: trials share it."""
+
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = {}
+    """A JSON Schema."""
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.name, self.description, self.parameters)
+
+    def __deepcopy__(self, memo: Any = None) -> Self:
+        return self
+
+
+class Briefing(NamedTuple):
+    """What one agent was given for one turn."""
+
+    instructions: str = ""
+    tools: tuple[ToolDefinition, ...] = ()
+
+
+class BriefingDigests(BaseModel):
+    instructions: str | None = None
+    tools: str | None = None
+
+
 class Turn(BaseModel):
     input: str
     output: str = ""
@@ -75,6 +110,8 @@ class Turn(BaseModel):
     """False where the agent's calls could not be seen, which is not the same as making none."""
     latency_s: float | None = None
     usage: Usage | None = None
+    briefings: tuple[Briefing, ...] = Field((), exclude=True, repr=False)
+    """As an adapter reports them. Read the transcript's `instructions` and `tools`, which gather them."""
 
     @property
     def replies(self) -> list[str]:
@@ -93,6 +130,7 @@ class Turn(BaseModel):
                 "question": self.output,
                 "answer": rest.input,
                 "asides": [*self.asides, *rest.asides],
+                "briefings": (*self.briefings, *rest.briefings),
                 "calls_before_answer": len(self.tool_calls),
                 "tool_calls": [*self.tool_calls, *rest.tool_calls],
                 "calls_observed": self.calls_observed and rest.calls_observed,
@@ -125,7 +163,10 @@ class Transcript(Record):
     context: dict[str, Any] = {}
     """What the environment added to the case's context."""
     instructions: str = ""
-    """A recording's system messages."""
+    """The agent's system prompt. Empty if it had none, or it is not known."""
+    tools: list[ToolDefinition] = []
+    stored_briefing: BriefingDigests | None = None
+    """Where the store keeps those two, once for all the trials that share them."""
     failure: str | None = None
     """The agent crashed or timed out."""
     error: str | None = None
@@ -183,6 +224,19 @@ class Transcript(Record):
     def up_to(self, turn: int | None) -> "Transcript":
         return self if turn is None else self.model_copy(update={"turns": self.turns[: self.within(turn)[0][0] + 1]})
 
+    def instructions_by(self, turn: int) -> str:
+        """What the agent had been told when the turn with this index began."""
+        later = (found.start() for found in _NEW_IN_TURN.finditer(self.instructions) if int(found[1]) > turn + 1)
+        return self.instructions[: next(later, None)]
+
+    def briefing_digests(self) -> BriefingDigests:
+        """The same whether or not the instructions and tools have been loaded from the store."""
+        return self.stored_briefing or BriefingDigests(
+            instructions=_digest_of_text(self.instructions) if self.instructions else None,
+            tools=_digest_of_text(*(tool.digest for tool in self.tools)) if self.tools else None,
+        )
+
     def content_digest(self) -> str:
-        """Equal for transcripts that a judge could not tell apart."""
-        return digest(self.case_id, [turn.model_dump(exclude={"latency_s", "usage"}) for turn in self.turns])
+        """Equal for transcripts that a judge could tell apart only by what the environment put in their context."""
+        turns = [turn.model_dump(exclude={"latency_s", "usage"}) for turn in self.turns]
+        return digest(self.case_id, turns, self.briefing_digests())

@@ -59,6 +59,8 @@ class AgentConfig(UserModel):
     endpoint: EndpointName = "DEFAULT"
     tool_calls_from: Literal["reply", "spans"] = "reply"
     spans_wait_s: PositiveFloat = 420
+    instructions: FilledText | None = None
+    """The agent's system prompt, for graders and judges, where its replies do not give it."""
     tools: NameList = []
     """The agent's tool names, where they cannot be read from it."""
     show_output: bool = False
@@ -76,6 +78,7 @@ class AgentConfig(UserModel):
             "import_timeout_s": ["python", "strands"],
             "interpreter": ["python"],
             "headers": ["http"],
+            "instructions": ["python", "http", "agentcore"],
         }.items():
             if getattr(self, key) != type(self).model_fields[key].default and self.adapter not in adapters:
                 raise ValueError(f"`{key}` applies only to {' and '.join(adapters)} agents")
@@ -119,5 +122,5 @@ class AgentConfig(UserModel):
     def identity(self) -> dict[str, Any]:
         """The settings that make this a different agent."""
         model = self.model.identity() if self.model else None
-        interpreter = {"interpreter": self.interpreter} if self.interpreter else {}
-        return self.model_dump(include={*_ADAPTERS, "options", "version"}) | {"model": model} | interpreter
+        if_given = self.model_dump(include={"interpreter", "instructions"}, exclude_none=True)
+        return self.model_dump(include={*_ADAPTERS, "options", "version"}) | {"model": model} | if_given

@@ -42,10 +42,14 @@ async def invoke(payload: dict[str, Any], context: RequestContext) -> dict[str, 
     if not context.session_id:
         raise ValueError("a request needs a session id")
     turn = Turn(input=payload["prompt"])
-    meter = Meter()
+    agent, meter = _agent(context.session_id, as_json(payload.get("context", {}))), Meter()
     with meter.active():
-        await CallRecorder().play_turn(_agent(context.session_id, as_json(payload.get("context", {}))), turn)
-    return turn.model_dump(include={"output", "tool_calls"}) | {"usage": total_usage(meter.calls).model_dump()}
+        await CallRecorder().play_turn(agent, turn)
+    return turn.model_dump(include={"output", "tool_calls"}) | {
+        "usage": total_usage(meter.calls).model_dump(),
+        "instructions": agent.system_prompt,
+        "tools": agent.tool_registry.get_all_tool_specs(),
+    }
 
 
 if __name__ == "__main__":

@@ -149,7 +149,7 @@ class Execution:
             """Returns what it cost."""
             self._participants.graders.mark_failed_calls(transcript)
             self.evaluation.states.keep(transcript)
-            self._store_transcript(transcript)
+            self._store_transcript(self.evaluation.briefings.set_apart(transcript))
             self._grade_by_code(transcript)
             usages = [*(turn.usage for turn in transcript.turns), transcript.simulator_usage]
             return sum(usage.cost_usd or 0 for usage in usages if usage)

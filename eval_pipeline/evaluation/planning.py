@@ -131,7 +131,7 @@ class Planner:
             for transcript in transcripts:
                 self._participants.graders.mark_failed_calls(transcript)
                 evaluation.states.keep(transcript)
-                keep(transcript)
+                keep(evaluation.briefings.set_apart(transcript))
         if grades:
             self._store.journal(evaluation.key("grades"))(*grades)
         # Last, because an evaluation exists once it has a plan.

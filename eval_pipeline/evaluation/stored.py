@@ -5,6 +5,7 @@ from functools import cached_property
 
 from eval_pipeline.digests import digest
 from eval_pipeline.errors import InputError
+from eval_pipeline.evaluation.briefings import Briefings
 from eval_pipeline.evaluation.labels import name_of_subjects, question_id, read_labels, subject_of
 from eval_pipeline.evaluation.measurements import measured_layer, stored_measurements
 from eval_pipeline.evaluation.plan import DataSnapshot, FrozenSuite, Note, Plan
@@ -39,6 +40,7 @@ class Evaluation:
         self.run = run
         """The run that is working on it. An evaluation has several if it is resumed."""
         self.states = States(store)
+        self.briefings = Briefings(store)
         self.name = f"{plan.candidate}/{plan.id}"
 
     @classmethod
@@ -141,11 +143,11 @@ class Evaluation:
         return self.store.replay(self.key("trials"), Transcript)
 
     def true_transcripts(self) -> Iterator[Transcript]:
-        """Every attempt, for grading: with its state, and with its secrets put back if they are known here."""
+        """Every attempt, for grading: with its state and briefing, and its secrets put back if they are known here."""
         for transcript in self.store.unscrubbed.replay(self.key("trials"), Transcript):
             self.states.load_into(transcript)
             transcript.scrubbed = HIDDEN in transcript.model_dump_json(include={"turns"})
-            yield transcript
+            yield self.briefings.for_grading(transcript)
 
     def grades_that_cannot_be_made_again(self, same_rules: bool) -> list[TrialGrades]:
         """The code grades of transcripts that have lost a secret: all under the same rules, or else the failures."""
@@ -163,7 +165,7 @@ class Evaluation:
         return kept
 
     def transcripts(self) -> Iterator[Transcript]:
-        """Those that the grades are of."""
+        """Those that the grades are of. `briefings.for_showing` gives one its instructions and tools."""
         for transcript in self.every_transcript():
             if (held := self.grades.get(transcript.key)) and held.session_id == transcript.session_id:
                 yield transcript

@@ -44,7 +44,7 @@ def _from_telemetry(location: Path, files: list[Path], suite: Sequence[Case]) ->
     for case in suite:
         by_inputs[tuple(text.strip() for text in case.inputs)].append(case)
     trials: Counter[str] = Counter()
-    pieces = filter(None, (piece_of(record) for path in files for record in read_records(path)))
+    pieces = filter(None, (piece_of(record, briefed=True) for path in files for record in read_records(path)))
     for session_id, group in group_by_session(pieces):
         session, place = rebuild(session_id, group), f"{location}: session {session_id}"
         if session.transcript.error and "eval.case_id" not in session.labels:

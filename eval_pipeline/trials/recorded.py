@@ -5,13 +5,14 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Discriminator, NonNegativeInt, StrictBool, Tag
+from pydantic import BaseModel, BeforeValidator, Discriminator, NonNegativeInt, StrictBool, Tag
 
 from eval_pipeline.config.layers import LayerName
 from eval_pipeline.errors import InputError
 from eval_pipeline.reading.text import read_json_lines
 from eval_pipeline.reading.validation import Text, UserModel, validate
-from eval_pipeline.transcript import FirstState, ToolCall, Transcript, Turn, as_text, decode_if_json
+from eval_pipeline.transcript import FirstState, ToolCall, ToolDefinition, Transcript, Turn, as_text, decode_if_json
+from eval_pipeline.trials.briefings import read_tool
 from eval_pipeline.trials.call_failures import reported_error
 from eval_pipeline.world.changes import Bases, differences
 
@@ -52,10 +53,17 @@ _States = Annotated[
 ]
 
 
+def _to_tool(listed: Any) -> ToolDefinition:
+    if tool := read_tool(listed):
+        return tool
+    raise ValueError("give the tool's name, or its definition as OpenAI takes it")
+
+
 class _RecordedTrial(UserModel):
     case_id: Text
     trial: NonNegativeInt
     messages: list[ChatMessage]
+    tools: list[Annotated[ToolDefinition, BeforeValidator(_to_tool)]] | None = None
     checks: dict[LayerName, StrictBool] = {}
     state: _States | None = None
     """A list has the state before the first turn, and after each."""
@@ -143,6 +151,7 @@ def read_recorded_trials(path: Path) -> Iterator[tuple[str, Transcript]]:
                 turns=turns,
                 first_state=first_state,
                 instructions="\n".join(system),
+                tools=trial.tools or [],
                 checks={str(layer): passed for layer, passed in trial.checks.items()},
             ),
         )

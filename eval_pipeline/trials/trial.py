@@ -13,6 +13,7 @@ from eval_pipeline.models.meter import Meter
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Transcript, Turn
 from eval_pipeline.trials.adapters.base import Adapter, Conversation, ProcessLostError
+from eval_pipeline.trials.briefings import gather_briefings
 
 # Lets an adapter that can cancel its own work do so before its thread is given up.
 _GRACE_S = 0.1
@@ -59,6 +60,7 @@ class Trial:
 
     def _sync(self, transcript: Transcript) -> None:
         transcript.turns = [first.continued_by(rest[0]) if rest else first for first, *rest in self._turns]
+        gather_briefings(transcript, self._adapter.briefing)
 
     def _messages(self) -> list[Turn]:
         return [message for turn in self._turns for message in turn]

@@ -65,7 +65,7 @@ def model(messages, info):
     step = next_step(asked, results, parts[-1].part_kind != "user-prompt")
     return ModelResponse([TextPart(step) if isinstance(step, str) else ToolCallPart(*step)])
 
-agent = Agent(FunctionModel(model), deps_type=dict)
+agent = Agent(FunctionModel(model), deps_type=dict, system_prompt="Be kind.", instructions="Be brief.")
 
 @agent.tool
 def latest(ctx: RunContext[dict]) -> str:
@@ -109,9 +109,10 @@ class Scripted(Model):
             )
         return ModelResponse([item], Usage(), None)
 
-agent = Agent("shop", model=Scripted(), tools=[latest, cancel])
+agent = Agent("shop", instructions="Be kind.", model=Scripted(), tools=[latest, cancel])
 """,
 }
+GIVEN = {"LangGraph": ("",), "pydantic-ai": ("Be kind.\nBe brief.",), "OpenAI Agents": ("Be kind.", "latest", "cancel")}
 
 
 def conversation(case_id, last_turn, **more):
@@ -129,3 +130,5 @@ def test_a_recipe_keeps_the_history_reaches_the_world_and_takes_stubs(project, f
     ]
     verdict = project.cases(cases).configure(environment="agent:world").evaluate()
     assert (verdict.problems, verdict.verdict, verdict.trials) == ([], "pass", 4)
+    had = {(each.instructions, *(tool.name for tool in each.tools)) for each in project.last.true_transcripts()}
+    assert had == {GIVEN[framework]}

@@ -10,7 +10,7 @@ from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.config.models import Price
 from eval_pipeline.errors import InfrastructureError
 from eval_pipeline.suite.case import Case
-from eval_pipeline.transcript import Transcript, Turn
+from eval_pipeline.transcript import Briefing, ToolDefinition, Transcript, Turn
 from eval_pipeline.world.changes import Change
 
 # Few enough not to overload a laptop or a team's own endpoint.
@@ -80,6 +80,8 @@ class Conversation(ABC):
 class Adapter(ABC):
     def __init__(self, config: AgentConfig) -> None:
         self.config = config
+        self.briefing = Briefing(config.instructions or "", tuple(ToolDefinition(name=name) for name in config.tools))
+        """What the config says that the agent has."""
 
     @abstractmethod
     def open(self, case: Case, session_id: str, alone: bool = False) -> Conversation:

@@ -8,10 +8,11 @@ from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.errors import AgentError, InfrastructureError, InputError, PipelineError, describe
 from eval_pipeline.models.meter import current_meter
 from eval_pipeline.models.usage import Usage, total_usage
-from eval_pipeline.transcript import FirstState, ToolCall, Transcript, Turn
+from eval_pipeline.transcript import Briefing, FirstState, ToolCall, Transcript, Turn
 from eval_pipeline.trials.adapters.base import Conversation, ProcessLostError
 from eval_pipeline.trials.adapters.reply import chat_messages, record_reply
 from eval_pipeline.trials.adapters.worker_link import WorkerLink
+from eval_pipeline.trials.briefings import tools_in
 from eval_pipeline.trials.worker.channel import WORLD_REQUESTS, Message
 from eval_pipeline.world.changes import Change
 
@@ -36,6 +37,8 @@ class LocalConversation(Conversation):
     def _take_news(self, message: Message, turn: Turn) -> None:
         if message["event"] == "aside":
             turn.asides.append(message["text"])
+        elif message["event"] == "briefing":
+            turn.briefings += (Briefing(message["instructions"], tools_in(message["tools"])),)
         elif message["event"] == "stray call":
             turn.calls_observed = False
         elif call := self._calls.get(message["number"]):

@@ -10,7 +10,8 @@ from eval_pipeline.config.models import Price
 from eval_pipeline.errors import AgentError
 from eval_pipeline.limits import MAX_CALLS_PER_TURN
 from eval_pipeline.models.usage import Usage
-from eval_pipeline.transcript import ToolCall, Turn, decode_if_json
+from eval_pipeline.transcript import Briefing, ToolCall, Turn, decode_if_json
+from eval_pipeline.trials.briefings import tools_in
 from eval_pipeline.trials.call_failures import reported_error
 
 _HARMLESS_KEY = re.compile(r"(?i)id$|^type$|time|latency|duration|^(is_error|status)$")
@@ -51,6 +52,9 @@ class _Reply(BaseModel):
     output: StrictStr
     tool_calls: list[_Call] | None = Field(None, max_length=MAX_CALLS_PER_TURN)
     usage: Usage | None = None
+    instructions: Any = None
+    """Any but text is ignored, since an agent may use this key for something else."""
+    tools: str = "[]"
 
 
 def chat_messages(history: list[Turn], turn: Turn) -> list[dict[str, str]]:
@@ -88,6 +92,8 @@ def record_reply(turn: Turn, returned: dict[str, Any], price: Price | None) -> N
         problem = error.errors()[0]
         raise AgentError(f"the reply's `{'.'.join(map(str, problem['loc']))}` is wrong: {problem['msg']}") from None
     turn.output = reply.output
+    instructions = reply.instructions if isinstance(reply.instructions, str) else ""
+    turn.briefings = (Briefing(instructions, tools_in(reply.tools)),)
     turn.calls_observed = reply.tool_calls is not None
     turn.usage = reply.usage and reply.usage.priced(price)
     turn.tool_calls = [call.as_call() for call in reply.tool_calls or []]

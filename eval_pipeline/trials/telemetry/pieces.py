@@ -20,6 +20,9 @@ class Content(BaseModel):
     answer: str | None = None
     args: Any = None
     result: Any = None
+    instructions: str | None = None
+    tool_definitions: str | None = None
+    """As JSON."""
 
 
 class Piece(Record):
@@ -66,13 +69,23 @@ def _content(prompts: list[Any], arguments: list[Any], outputs: list[Any]) -> Co
     return content
 
 
-def _split_content(body: dict[str, Any]) -> Content | None:
+def _system_prompt(value: Any) -> str:
+    blocks = decode_if_json(value)
+    if isinstance(blocks, list) and all(isinstance(block, dict) for block in blocks):
+        return "\n".join(filter(None, (block.get("text", block.get("content")) for block in blocks)))
+    return as_text(value)
+
+
+def _split_content(body: dict[str, Any], briefed: bool) -> Content | None:
     def texts(side: str, role: str) -> list[Any]:
         found = [each["content"] for each in body.get(side, {}).get("messages", []) if each["role"] == role]
         return [each.get("content", each.get("message")) if isinstance(each, dict) else each for each in found]
 
     prompts, outputs = texts("input", "user"), texts("output", "assistant")
-    return _content(prompts, [] if prompts else texts("input", "tool"), outputs)
+    content = _content(prompts, [] if prompts else texts("input", "tool"), outputs)
+    if content and briefed:
+        content.instructions = "\n".join(map(_system_prompt, texts("input", "system")))
+    return content
 
 
 def _parts(messages: Any, kind: str, key: str, role: str | None = None) -> list[Any]:
@@ -80,7 +93,7 @@ def _parts(messages: Any, kind: str, key: str, role: str | None = None) -> list[
     return [part[key] for each in chosen[-1:] for part in each["parts"] if part["type"] == kind]
 
 
-def _span_content(kind: str, span: dict[str, Any]) -> Content | None:
+def _span_content(kind: str, span: dict[str, Any], briefed: bool) -> Content | None:
     """The unified layout, in the default convention or in the newer one of `gen_ai.input.messages`."""
     events = [(event["name"], event.get("attributes", {})) for event in span.get("events") or []]
     merged = {key: value for _, attributes in [("", span["attributes"]), *events] for key, value in attributes.items()}
@@ -95,13 +108,18 @@ def _span_content(kind: str, span: dict[str, Any]) -> Content | None:
     outputs = texts("gen_ai.choice", "message")
     if kind == "agent":
         prompts = texts("gen_ai.user.message", "content") or _parts(given, "text", "content", "user")
-        return _content(prompts, [], outputs or _parts(returned, "text", "content"))
+        content = _content(prompts, [], outputs or _parts(returned, "text", "content"))
+        if content and briefed:
+            system = texts("gen_ai.system.message", "content") or attribute("gen_ai.system_instructions")
+            content.instructions = "\n".join(map(_system_prompt, system))
+            content.tool_definitions = as_text(merged.get("gen_ai.tool.definitions", []))
+        return content
     arguments = texts("gen_ai.tool.message", "content") or _parts(given, "tool_call", "arguments")
     outputs = outputs or _parts(returned, "tool_call_response", "response") or attribute("gen_ai.tool.call.result")
     return _content([], arguments or attribute("gen_ai.tool.call.arguments"), outputs)
 
 
-def _span_piece(kind: Any, span: dict[str, Any], common: dict[str, Any]) -> Piece:
+def _span_piece(kind: Any, span: dict[str, Any], common: dict[str, Any], briefed: bool) -> Piece:
     attributes, status = span["attributes"], span.get("status") or {}
     start, end = int(span["startTimeUnixNano"]) / 1e9, int(span["endTimeUnixNano"]) / 1e9
     name = attributes.get("gen_ai.tool.name" if kind == "tool" else "gen_ai.request.model", "")
@@ -115,7 +133,7 @@ def _span_piece(kind: Any, span: dict[str, Any], common: dict[str, Any]) -> Piec
             cache_write_tokens=attributes.get("gen_ai.usage.cache_write_input_tokens", 0),
         )
         return piece
-    piece.content = _span_content(kind, span)
+    piece.content = _span_content(kind, span, briefed)
     flags = {"status": status.get("code"), "failed": status.get("code") == _OTLP_ERROR}
     if reported_error(flags | {"outcome": attributes.get("gen_ai.tool.status")}, None):
         piece.error = str(status.get("message") or "it failed").partition("Traceback")[0] or "it failed"
@@ -128,7 +146,7 @@ def _span_piece(kind: Any, span: dict[str, Any], common: dict[str, Any]) -> Piec
     return piece
 
 
-def _read(record: dict[str, Any]) -> Piece | None:
+def _read(record: dict[str, Any], briefed: bool) -> Piece | None:
     attributes, from_strands = record["attributes"], record.get("scope", {}).get("name") == STRANDS_SCOPE
     session_id = attributes.get("session.id") or attributes.get("gen_ai.conversation.id")
     common = {
@@ -138,20 +156,23 @@ def _read(record: dict[str, Any]) -> Piece | None:
         "service": record.get("resource", {}).get("attributes", {}).get("service.name"),
     }
     if "body" in record:
-        content = _split_content(record["body"]) if from_strands else None
+        content = _split_content(record["body"], briefed) if from_strands else None
         return (
             Piece(kind="content", end=int(record["timeUnixNano"]) / 1e9, content=content, **common) if content else None
         )
     kind = _KINDS.get(attributes.get("gen_ai.operation.name"))
     # botocore reports the same model call again, with the same tokens.
     repeated = kind == "chat" and "botocore" in record.get("scope", {}).get("name", "")
-    return _span_piece(kind, record, common) if kind and not repeated else None
+    return _span_piece(kind, record, common, briefed) if kind and not repeated else None
 
 
-def piece_of(record: Any) -> Piece | None:
-    """None for anything else: a log group also holds application logs and other libraries' spans."""
+def piece_of(record: Any, briefed: bool = False) -> Piece | None:
+    """None for anything else: a log group also holds application logs and other libraries' spans.
+
+    With `briefed` it has the system prompt and tool definitions, which are too long to redact for every live session.
+    """
     try:
-        piece = _read(record)
+        piece = _read(record, briefed)
         if piece:
             piece.model_dump_json()
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError):

@@ -9,7 +9,8 @@ from typing import Any
 from eval_pipeline.config.models import Price
 from eval_pipeline.models.usage import list_price, total_usage
 from eval_pipeline.storage.store import Record
-from eval_pipeline.transcript import ToolCall, Transcript, Turn, as_text
+from eval_pipeline.transcript import Briefing, ToolCall, ToolDefinition, Transcript, Turn, as_text
+from eval_pipeline.trials.briefings import gather_briefings, tools_in
 from eval_pipeline.trials.telemetry.pieces import Content, Piece
 
 _NO_TURN = "a span whose gen_ai.operation.name is invoke_agent is missing"
@@ -82,6 +83,8 @@ def rebuild(session_id: str, pieces: list[Piece], price: Price | None = None) ->
         elif span.kind == "agent":
             content = content or Content()
             turn = Turn(input=content.prompt or "", output=content.answer or "", latency_s=span.end - span.start)
+            if content.instructions or content.tool_definitions:
+                turn.briefings = (Briefing(content.instructions or "", tools_in(content.tool_definitions or "[]")),)
             transcript.turns.append(turn)
             open_turns[span.trace_id] = span, turn
             session.context, session.labels = span.context | session.context, span.labels | session.labels
@@ -92,4 +95,5 @@ def rebuild(session_id: str, pieces: list[Piece], price: Price | None = None) ->
                 transcript.error = f"the content of turn {len(transcript.turns)} is missing"
     if any(piece.trace_id not in open_turns for piece in pieces if piece.kind != "chat") or not transcript.turns:
         transcript.error = _NO_TURN
+    gather_briefings(transcript, Briefing(tools=tuple(ToolDefinition(name=name) for name in session.tools)))
     return session

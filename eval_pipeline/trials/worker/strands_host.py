@@ -5,7 +5,13 @@ from functools import partial
 from typing import Any
 
 from strands import Agent
-from strands.hooks import AfterToolCallEvent, BeforeInvocationEvent, BeforeToolCallEvent, HookOrder
+from strands.hooks import (
+    AfterToolCallEvent,
+    BeforeInvocationEvent,
+    BeforeModelCallEvent,
+    BeforeToolCallEvent,
+    HookOrder,
+)
 from strands.models import BedrockModel
 from strands.multiagent import MultiAgentBase
 from strands.tools.tools import PythonAgentTool
@@ -31,7 +37,7 @@ from eval_pipeline.trials.worker.channel import Channel, Message
 from eval_pipeline.trials.worker.host import Host, HostedTrial, check_callable, load, refuse_unknown_stubs
 from eval_pipeline.trials.worker.ownership import FOLLOWED, RunningTrial
 from eval_pipeline.trials.worker.shared_quota import WorkerModels
-from eval_pipeline.world.snapshot import snapshot
+from eval_pipeline.world.snapshot import snapshot, tools_as_json
 from eval_pipeline.world.stubs import Outcome, Stubs, replacement
 
 _BACKGROUND_S = 2
@@ -70,7 +76,13 @@ class StrandsHost(Host):
             self._manage_model(event.agent)
             self._note_tools(event.agent)
 
+        def before_model_call(event: BeforeModelCallEvent) -> None:
+            if isinstance(trial := RECORDER.get(), _StrandsTrial):
+                trial.report_briefing(event.agent)
+
         self._note_tools(agent)
+        # After the agent's own hooks and plugins, which may change its prompt.
+        agent.hooks.add_callback(BeforeModelCallEvent, before_model_call, order=HookOrder.SDK_LAST)
         agent.hooks.add_callback(BeforeInvocationEvent, before_invocation, order=HookOrder.SDK_LAST)
         record_calls_of(agent, lambda: self.channel.send(event="stray call"))
 
@@ -134,6 +146,22 @@ class _StrandsTrial(HostedTrial, CallRecorder):
         )
         self._stubs = Stubs(opening["stubs"])
         self._to_append: dict[tuple[int, str], str] = {}
+        self._reported: dict[Agent, list[str]] = {}
+        """The agents that have called their model in this turn, and the tools that each had."""
+
+    def report_briefing(self, agent: Agent) -> None:
+        """Only a member's prompt, and only at its first call of a turn: any other could repeat a made-up id."""
+        tools = agent.tool_registry.dynamic_tools | agent.tool_registry.registry
+        if self._reported.get(agent) == list(tools):
+            return
+        prompt = snapshot(agent.system_prompt) if agent in self._members and agent not in self._reported else None
+        self._reported[agent] = list(tools)
+        self._host.channel.send_with_next(
+            id=self._trial.id,
+            event="briefing",
+            instructions=f"[{self._members[agent]}]\n{prompt}" if prompt and self._in_a_team else prompt or "",
+            tools=tools_as_json([tool.tool_spec for tool in tools.values()]),
+        )
 
     def before_call(self, event: BeforeToolCallEvent[Any]) -> ToolCall | None:
         call, tool = super().before_call(event), event.selected_tool
@@ -163,6 +191,7 @@ class _StrandsTrial(HostedTrial, CallRecorder):
             agent.trace_attributes = {"session.id": self._session_id, **agent.trace_attributes}
 
     def respond(self, messages: list[dict[str, str]]) -> Message:
+        self._reported.clear()
         run_here(self.play_turn(self._root, turn := Turn(input=messages[-1]["content"])))
         # A tool may have set an agent going and not waited for it.
         with current_meter().waiting():
