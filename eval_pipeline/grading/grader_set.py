@@ -167,10 +167,13 @@ class GraderSet:
             findings = [
                 finding_on(each, case, transcript) for each in dict.fromkeys([grader, *judges]) if each.applies(case)
             ]
-            attempts.append(combine([PASSED, *findings]))
+            # A failure with no score is code's, and stands whatever a model thinks of the rest.
+            by_code = [each for each in findings if each.status is Status.FAIL and each.score is None]
+            attempts.append(combine(by_code or [PASSED, *findings]))
             if attempts[-1].status is Status.PASS:
                 break
-        return min(attempts, key=lambda each: [Status.PASS, Status.ERROR, Status.FAIL].index(each.status))
+        best_first = [Status.PASS, Status.ERROR, Status.FAIL]
+        return min(attempts, key=lambda each: (best_first.index(each.status), each.score is None))
 
     def _check(self, check: Check, choice: Choice, transcript: Transcript) -> Finding:
         member, case = self._members[check.name], choice.cases[0]
