@@ -84,7 +84,9 @@ class ModelConfig(UserModel):
 
 
 class JudgeConfig(ModelConfig):
-    rubrics: dict[Literal["helpfulness", "trajectory", "context_retention", "output", "goal_success"], FilledText] = {}
+    rubrics: dict[
+        Literal["helpfulness", "trajectory", "context_retention", "output", "goal_success", "refusal"], FilledText
+    ] = {}
     max_input_chars: PositiveInt = 600_000
     record: FilledText = "judge-record.jsonl"
     """Where its measured errors are written, to be committed."""

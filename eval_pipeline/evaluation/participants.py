@@ -10,8 +10,8 @@ from eval_pipeline.digests import digest
 from eval_pipeline.errors import InputError
 from eval_pipeline.grading.catalogue import Catalogue
 from eval_pipeline.grading.grader_set import GraderSet
-from eval_pipeline.grading.judges import RUBRICS
 from eval_pipeline.grading.judging import Judge
+from eval_pipeline.grading.rubrics import all_wording
 from eval_pipeline.models.managed import ManagedModel
 from eval_pipeline.models.providers import Models
 from eval_pipeline.storage.store import Store
@@ -28,7 +28,7 @@ from eval_pipeline.trials.trial import User
 
 def judge_digest(project: Project) -> str:
     judge = project.config.judge
-    return digest(judge and [judge.identity(), RUBRICS])
+    return digest(judge and [judge.identity(), all_wording()])
 
 
 class Participants:

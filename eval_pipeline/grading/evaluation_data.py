@@ -37,20 +37,56 @@ def _asked(turn: Turn) -> str:
     )
 
 
-def _trace(session_id: str, number: int, turn: Turn, show: Callable[[Any], str]) -> trace.Trace:
+def _quoted_name(name: Any) -> str:
+    return quoted(str(name))[1:-1]
+
+
+def _quoted_tool(tool: dict[str, Any]) -> trace.ToolConfig:
+    """The library prints only a parameter's type and description, as they are, so its whole schema goes in those."""
+    schema = tool.get("parameters", {})
+    properties, required = schema.get("properties"), schema.get("required")
+    parameters = {
+        _quoted_name(name): {
+            "type": _quoted_name(each.get("type", "any") if isinstance(each, dict) else "any"),
+            "description": quoted(each),
+        }
+        for name, each in (properties.items() if isinstance(properties, dict) else ())
+    }
+    return trace.ToolConfig(
+        name=_quoted_name(tool["name"]),
+        description=quoted(tool["description"]) if "description" in tool else None,
+        parameters={
+            "properties": parameters,
+            "required": list(map(_quoted_name, required)) if isinstance(required, list) else [],
+        },
+    )
+
+
+def _agent_fields(transcript: Transcript, for_judge: bool, briefing: dict[str, Any]) -> dict[str, Any]:
+    if for_judge:
+        prompt = quoted(briefing["instructions"]) if "instructions" in briefing else None
+        return {"system_prompt": prompt, "available_tools": list(map(_quoted_tool, briefing.get("tools", [])))}
+    tools = [
+        trace.ToolConfig(name=tool.name, description=tool.description, parameters=tool.parameters)
+        for tool in transcript.tools
+    ]
+    return {"system_prompt": transcript.instructions or None, "available_tools": tools}
+
+
+def _trace(session_id: str, number: int, turn: Turn, show: Callable[[Any], str], agent: dict[str, Any]) -> trace.Trace:
     def info(step: int) -> trace.SpanInfo:
         at = _START + timedelta(hours=number, seconds=step)
         return trace.SpanInfo(session_id=session_id, span_id=f"{number}-{step}", start_time=at, end_time=at)
 
     spans: list[Any] = [
         trace.AgentInvocationSpan(
-            span_info=info(0), user_prompt=show(_asked(turn)), agent_response=show(turn.said), available_tools=[]
+            span_info=info(0), user_prompt=show(_asked(turn)), agent_response=show(turn.said), **agent
         )
     ]
     for step, call in enumerate(turn.tool_calls, 1):
         tool_call = trace.ToolCall(name=call.name, arguments=call.args)
         if show is quoted:
-            tool_call.name, tool_call.arguments = quoted(call.name)[1:-1], _QuotedArguments(call.args)
+            tool_call.name, tool_call.arguments = _quoted_name(call.name), _QuotedArguments(call.args)
         # The library's judges never see `error`, so it goes in the content as well.
         content = f"ERROR: {show(call.error)}" if call.error else show(call.result)
         result = trace.ToolResult(content=content, error=call.error and show(call.error))
@@ -58,11 +94,17 @@ def _trace(session_id: str, number: int, turn: Turn, show: Callable[[Any], str])
     return trace.Trace(spans=spans, trace_id=str(number), session_id=session_id)
 
 
-def to_evaluation_data(case: Case, transcript: Transcript, *, for_judge: bool) -> EvaluationData[Any, Any]:
-    """One trace to a turn, so that each turn shows its own calls only."""
+def to_evaluation_data(
+    case: Case, transcript: Transcript, *, for_judge: bool, briefing: dict[str, Any] | None = None
+) -> EvaluationData[Any, Any]:
+    """One trace to a turn, so that each turn shows its own calls only.
+
+    A judge's spans have instructions and tools only from `briefing`, which is free of secrets.
+    """
+    agent = _agent_fields(transcript, for_judge, briefing or {})
     show = quoted if for_judge else as_text
     session_id = transcript.session_id or case.id
-    traces = [_trace(session_id, number, turn, show) for number, turn in enumerate(transcript.turns)]
+    traces = [_trace(session_id, number, turn, show, agent) for number, turn in enumerate(transcript.turns)]
     tools = case.expect.tools
     return EvaluationData(
         name=case.id,

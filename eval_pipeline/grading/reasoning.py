@@ -9,11 +9,12 @@ from eval_pipeline.digests import digest
 from eval_pipeline.errors import shorten
 from eval_pipeline.grading.grader import SecretBlindGrader
 from eval_pipeline.suite.case import Case
-from eval_pipeline.transcript import ToolCall, Transcript, as_text
+from eval_pipeline.transcript import ToolCall, ToolDefinition, Transcript, as_text
 
 _ID_KEY = re.compile(r"(?i:(^|_)(ids?|uuid|ref|reference|sku|vin)$)|[a-z]I[dD]s?$")
 _MADE_BY_CALLER = re.compile(r"idempoten|request|trace|correlation|client|new", re.I)
 _CODE = re.compile(r"(?=.*\d{3})[A-Z]{1,6}[-_]?\d[A-Z\d-]{2,}")
+_SCHEMA_BOUND = re.compile(r"min|max|exclusiveM|multipleOf")
 
 
 def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
@@ -72,14 +73,27 @@ def _was_seen(identifier: str, known: list[str]) -> bool:
     return any(parts[-1] in text and re.search(pattern, text) for text in known)
 
 
+def _told_by(tool: ToolDefinition) -> str:
+    """A schema's bounds are left out, since they name no record."""
+    values = (str(value) for key, value in leaves(tool.parameters) if not _SCHEMA_BOUND.match(key))
+    return "\n;\n".join([tool.description, *values]).lower()
+
+
+def _was_briefed(identifier: str, transcript: Transcript, turn: int) -> bool:
+    """Asked last, as the text is long and most identifiers come from the conversation."""
+    return _was_seen(identifier, [transcript.instructions_by(turn).lower()]) or _was_seen(
+        identifier, [_told_by(tool) for tool in transcript.tools]
+    )
+
+
 class GroundedArgumentsGrader(SecretBlindGrader):
-    """Every identifier passed to a tool came from the user, the context or an earlier result."""
+    """Every identifier passed to a tool came from the user, the context, an earlier result or the agent's briefing."""
 
     metric = "hallucination"
 
     def problems(self, case: Case, transcript: Transcript) -> Iterator[str]:
         known: list[str] = []
-        unread: list[Any] = [case.context, transcript.instructions]
+        unread: list[Any] = [case.context]
         for number, turn in enumerate(transcript.turns, 1):
             unread.append(turn.input)
             for step, call in enumerate(turn.tool_calls, 1):
@@ -88,7 +102,7 @@ class GroundedArgumentsGrader(SecretBlindGrader):
                 for key, value in [] if call.nested else identifiers(call):
                     known += [as_text(source).lower() for source in unread]
                     unread.clear()
-                    if not _was_seen(value, known):
+                    if not _was_seen(value, known) and not _was_briefed(value, transcript, number - 1):
                         yield f"turn {number}, call {step}: {call.name}.{key} = {value!r} came from nowhere"
                 unread += [call.result, call.error]
             unread += [turn.answer] if turn.answer else []

@@ -24,7 +24,7 @@ _known: frozenset[str] = frozenset()
 _named: list[str] = []
 
 
-def _is_distinctive(value: str) -> bool:
+def is_distinctive(value: str) -> bool:
     """Placeholders such as "testing" would match ordinary words."""
     return len(value) >= 12 or (len(value) >= 8 and not value.isalpha() and not value.isdigit())
 
@@ -32,9 +32,13 @@ def _is_distinctive(value: str) -> bool:
 def remember(value: str) -> str:
     global _known
     # A header may hold "Bearer <token>" while a server echoes the token alone.
-    parts = [part for part in {value.strip(), *value.split()} if _is_distinctive(part)]
+    parts = [part for part in {value.strip(), *value.split()} if is_distinctive(part)]
     _known |= {form for part in parts for form in (part, json.dumps(part)[1:-1], quote(part), quote_plus(part))}
     return value
+
+
+def is_named_like_a_secret(upper_case_name: str) -> bool:
+    return bool(_SECRET_NAME.search(upper_case_name)) and not _ABOUT_A_SECRET.search(upper_case_name)
 
 
 def secrets_in_environment(named: Iterable[str], variables: Mapping[str, str] = os.environ) -> list[str]:
@@ -42,7 +46,7 @@ def secrets_in_environment(named: Iterable[str], variables: Mapping[str, str] = 
     found = [variables[name] for name in named if name in variables]
     for name, value in variables.items():
         name = name.upper()
-        if _SECRET_NAME.search(name) and not _ABOUT_A_SECRET.search(name):
+        if is_named_like_a_secret(name):
             is_a_column = name.endswith("KEY") and "API" not in name and re.fullmatch(r"[a-z_]{0,15}", value)
             found += [] if is_a_column or os.path.exists(value) else [value]  # noqa: PTH110
         inside = [match[match.lastindex or 0] for match in _IN_A_URL_OR_HEADER.finditer(value)]
@@ -88,11 +92,11 @@ def _fingerprint(secret: str) -> str:
     return hashlib.pbkdf2_hmac("sha256", secret.encode(errors="replace"), b"eval-pipeline", 20_000, 4).hex()
 
 
-def _rewrite(value: Any, change: Callable[[str], str]) -> Any:
+def rewrite(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {change(key): _rewrite(each, change) for key, each in value.items()}
+        return {change(key): rewrite(each, change) for key, each in value.items()}
     if isinstance(value, list):
-        return [_rewrite(each, change) for each in value]
+        return [rewrite(each, change) for each in value]
     return change(value) if isinstance(value, str) else value
 
 
@@ -105,10 +109,10 @@ def hide_secrets(value: Any) -> tuple[Any, list[str]]:
         return HIDDEN
 
     finder = _finder(_known)
-    return _rewrite(value, lambda text: finder.sub(hide, text)), fingerprints
+    return rewrite(value, lambda text: finder.sub(hide, text)), fingerprints
 
 
 def restore_secrets(value: Any, fingerprints: list[str]) -> Any:
     """Undoes `hide_secrets`, for the secrets that this process knows."""
     known, remaining = {_fingerprint(secret): secret for secret in _known}, iter(fingerprints)
-    return _rewrite(value, lambda text: re.sub(re.escape(HIDDEN), lambda _: known.get(next(remaining), HIDDEN), text))
+    return rewrite(value, lambda text: re.sub(re.escape(HIDDEN), lambda _: known.get(next(remaining), HIDDEN), text))

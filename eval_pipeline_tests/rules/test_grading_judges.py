@@ -7,8 +7,9 @@ from strands_evals.types import EvaluationData, EvaluationOutput
 
 from eval_pipeline.config.layers import GraderChoice
 from eval_pipeline.errors import InfrastructureError
-from eval_pipeline.grading import judges, judging
+from eval_pipeline.grading import judging
 from eval_pipeline.grading.grade import Finding, Status
+from eval_pipeline.grading.rubrics import RUBRICS
 from eval_pipeline.models.managed import CallLimitError
 from eval_pipeline.models.meter import Meter, current_meter
 from eval_pipeline.models.usage import Usage
@@ -117,14 +118,14 @@ def test_a_judge_sees_the_whole_conversation_as_data_and_its_no_is_a_failure(use
     assert grader(use, ScriptedModel(says_yes=False)).grade(graded, transcript(FIRST, SECOND)).status is FAIL
 
 
-@pytest.mark.parametrize("use", judges.RUBRICS)
+@pytest.mark.parametrize("use", RUBRICS)
 def test_a_rubric_has_a_default_and_the_judge_is_told_the_pass_mark(use):
     model = asked(use, case())
-    assert f"<Rubric>{judges.RUBRICS[use]}</Rubric>" in model.prompts[0] and "0.75 or more" in model.system_prompts[0]
+    assert f"<Rubric>{RUBRICS[use]}</Rubric>" in model.prompts[0] and "0.75 or more" in model.system_prompts[0]
 
 
 @pytest.mark.parametrize(("use", "graded"), [("helpfulness", case()), ("goal_success", case()), ("goal_success", GOAL)])
-def test_the_configs_rubric_is_added_to_the_librarys_own_prompt(use, graded):
+def test_the_configs_rubric_is_added_to_the_built_in_prompt(use, graded):
     plain, added = (asked(use, graded, rubrics=each).system_prompts[0] for each in ({}, {use: "In French"}))
     assert added.replace("\n\nIn French", "") == plain != added and len(plain) > 500
 
