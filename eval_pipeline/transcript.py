@@ -238,5 +238,6 @@ class Transcript(Record):
 
     def content_digest(self) -> str:
         """Equal for transcripts that a judge could tell apart only by what the environment put in their context."""
-        turns = [turn.model_dump(exclude={"latency_s", "usage"}) for turn in self.turns]
+        # Without defaults, so that a field added later does not part people's labels from their transcripts.
+        turns = [turn.model_dump(exclude={"latency_s", "usage"}, exclude_defaults=True) for turn in self.turns]
         return digest(self.case_id, turns, self.briefing_digests())

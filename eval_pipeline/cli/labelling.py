@@ -50,6 +50,7 @@ def review(
     sitting = Sitting(labelling, by or current_user()) if labelling else None
     serve(review_app(workspace, sitting), port, lambda url: say(f"Open {url} to review. Press Ctrl-C when done."))
     if labelling and labelling.trials:
+        labelling.measure_the_judge()
         _say_how_it_stands(labelling)
 
 
@@ -119,3 +120,22 @@ def calibrate(
     else:
         say(f"{'PASS' if result.passed else 'FAIL'}: kappa must be at least {bar:g} for each judge.", "bold")
     raise typer.Exit(0 if result.passed else 1)
+
+
+def teach(
+    file: Annotated[Path, typer.Argument(help="The YAML file to write.")] = Path("judge-examples.yaml"),
+    evaluation: Chosen = "latest",
+    config: ConfigPath = None,
+    json: JsonFile = None,
+) -> None:
+    """Write overruled judgments as examples for the judge, and try them on held-out labels. It costs money."""
+    from eval_pipeline.reporting.console import say_each, show_grid
+    from eval_pipeline.reporting.judges import teaching_grid, teaching_lines
+    from eval_pipeline.review import teaching
+
+    workspace = workspace_at(config)
+    result = teaching.teach(workspace, _labelling(workspace, evaluation), file)
+    write_file(json, result.model_dump_json(indent=1))
+    show_grid(teaching_grid(result))
+    say_each(teaching_lines(result, file))
+    raise typer.Exit({"helped": 0, "made it worse": 1}.get(result.outcome, 3))

@@ -24,6 +24,7 @@ for command in (
     reviewing.audit,
     labelling.review,
     labelling.calibrate,
+    labelling.teach,
     reviewing.export,
     monitoring.monitor,
     project.ui,

@@ -87,6 +87,8 @@ class JudgeConfig(ModelConfig):
     rubrics: dict[
         Literal["helpfulness", "trajectory", "context_retention", "output", "goal_success", "refusal"], FilledText
     ] = {}
+    examples: FilledText | None = None
+    """A file of judgments that people overruled, as `eval-pipeline teach` writes it."""
     max_input_chars: PositiveInt = 600_000
     record: FilledText = "judge-record.jsonl"
     """Where its measured errors are written, to be committed."""

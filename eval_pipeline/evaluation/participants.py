@@ -9,6 +9,7 @@ from eval_pipeline.config.project import Project
 from eval_pipeline.digests import digest
 from eval_pipeline.errors import InputError
 from eval_pipeline.grading.catalogue import Catalogue
+from eval_pipeline.grading.examples import Example, read_examples
 from eval_pipeline.grading.grader_set import GraderSet
 from eval_pipeline.grading.judging import Judge
 from eval_pipeline.grading.rubrics import all_wording
@@ -26,9 +27,14 @@ from eval_pipeline.trials.simulator import SimulatedUser
 from eval_pipeline.trials.trial import User
 
 
+def _examples(project: Project) -> tuple[Example, ...]:
+    judge = project.config.judge
+    return read_examples(project.resolve(judge.examples)) if judge and judge.examples else ()
+
+
 def judge_digest(project: Project) -> str:
     judge = project.config.judge
-    return digest(judge and [judge.identity(), all_wording()])
+    return digest(judge and [judge.identity(), all_wording(), _examples(project)])
 
 
 class Participants:
@@ -56,7 +62,7 @@ class Participants:
     @cached_property
     def catalogue(self) -> Catalogue:
         config = self.project.config
-        judge = Judge(config.judge, self.judge_model) if config.judge else None
+        judge = Judge(config.judge, self.judge_model, _examples(self.project)) if config.judge else None
         return Catalogue(config.rules, judge, self.project.folder)
 
     @cached_property

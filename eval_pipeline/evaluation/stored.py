@@ -1,6 +1,6 @@
 """An evaluation's records in the store."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
 from eval_pipeline.digests import digest
@@ -148,6 +148,11 @@ class Evaluation:
             self.states.load_into(transcript)
             transcript.scrubbed = HIDDEN in transcript.model_dump_json(include={"turns"})
             yield self.briefings.for_grading(transcript)
+
+    def for_grading(self, keys: Collection[TrialKey]) -> dict[TrialKey, Transcript]:
+        """The true transcripts that these trials' grades are of."""
+        attempts = (each for each in self.true_transcripts() if each.key in keys)
+        return {each.key: each for each in attempts if each.session_id == self.grades[each.key].session_id}
 
     def grades_that_cannot_be_made_again(self, same_rules: bool) -> list[TrialGrades]:
         """The code grades of transcripts that have lost a secret: all under the same rules, or else the failures."""

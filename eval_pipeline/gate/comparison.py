@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from eval_pipeline.gate.bars import counted_cases
 from eval_pipeline.gate.evidence import Evidence
-from eval_pipeline.gate.statistics import Interval, case_interval, percentile
+from eval_pipeline.gate.statistics import Interval, case_interval, percentile, sign_test
 from eval_pipeline.grading.grade import Status
 
 
@@ -43,8 +43,6 @@ def _rate(row: list[Status]) -> float | None:
 
 
 def _layer_change(name: str, before: Evidence, after: Evidence, shared: Collection[str]) -> LayerChange | None:
-    from scipy.special import bdtr
-
     old, new = (
         {case_id: _rate(row) for case_id, row in counted_cases(name, side, side.layer_statuses(name)).items()}
         for side in (before, after)
@@ -64,7 +62,7 @@ def _layer_change(name: str, before: Evidence, after: Evidence, shared: Collecti
         interval=case_interval((round(b - a, 12) for a, b in pairs), (-was, 1 - was)),
         better=better,
         worse=worse,
-        p_value=min(1.0, 2 * float(bdtr(min(better, worse), better + worse, 0.5))),
+        p_value=sign_test(better, worse),
     )
 
 

@@ -65,3 +65,10 @@ def percentile(values: Iterable[float], share: float) -> float:
     """Nearest rank, so the result is always a value that was seen."""
     ordered = sorted(values)
     return ordered[max(0, math.ceil(Fraction(str(share)) * len(ordered)) - 1)]
+
+
+def sign_test(better: int, worse: int) -> float:
+    """The exact two-sided p-value."""
+    from scipy.special import bdtr
+
+    return min(1.0, 2 * float(bdtr(min(better, worse), better + worse, 0.5)))

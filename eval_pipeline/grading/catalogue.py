@@ -66,7 +66,6 @@ class Catalogue:
         domain_layer = self.rules.layers.domain
         return {
             "layer": layer,
-            "judge": self.judge,
             "allow_tools": self.rules.allow_tools,
             "forbidden_tools": self.rules.forbidden_tools,
             "may_change": self.rules.may_change,
@@ -98,15 +97,17 @@ class Catalogue:
         # With no model given, a library evaluator would call a default one on Bedrock.
         if self.judge is None and not {"judge", "model"}.isdisjoint(parameters):
             raise NeedsJudgeError(f"The grader {choice.use} needs a judge, but the config has `judge: none`.")
+        judge = self.judge and self.judge.for_grader(choice.name or choice.use)
         try:
             if issubclass(kind, Grader):
-                settings = {name: value for name, value in self._settings(layer).items() if name in parameters}
+                offered = self._settings(layer) | {"judge": judge}
+                settings = {name: value for name, value in offered.items() if name in parameters}
                 return kind(**dict[str, Any](settings | choice.options))
             evaluator = kind(**dict[str, Any](choice.options))
         except Exception as error:
             raise InputError(f"Cannot set up the grader {choice.use}: {describe(error)}") from error
-        if self.judge and "model" in parameters:
-            return judges.LibraryJudge(self.judge, kind, choice.options)
+        if judge and "model" in parameters:
+            return judges.LibraryJudge(judge, kind, choice.options)
         return EvaluatorGrader(evaluator)
 
     def defaults(self, layer: LayerName) -> list[str]:

@@ -68,7 +68,12 @@ class JudgeGrader(SecretBlindGrader):
 
     def added_to_system_prompt(self, briefing: str) -> str:
         """What follows the evaluator's own prompt, for a judge of any kind. The notice is last, after all evidence."""
-        parts = [briefing and rubrics.BRIEFING.format(briefing), rubrics.DATA_NOTICE]
+        examples = [each.model_dump(exclude={"grader"}, exclude_defaults=True) for each in self._judge.examples]
+        parts = [
+            rubrics.EXAMPLES.format(quoted(examples)) if examples else "",
+            briefing and rubrics.BRIEFING.format(briefing),
+            rubrics.DATA_NOTICE,
+        ]
         return "".join(f"\n\n{part}" for part in parts if part)
 
     def questions(self, case: Case, transcript: Transcript) -> Iterator[Question | Finding]:

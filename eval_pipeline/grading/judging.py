@@ -1,7 +1,7 @@
 """Asks a strands-agents-evals LLM evaluator for a verdict that can be trusted."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -12,6 +12,7 @@ from strands_evals.types import EvaluationData, EvaluationOutput
 from eval_pipeline.config.models import JudgeConfig
 from eval_pipeline.errors import InfrastructureError, describe, shorten
 from eval_pipeline.grading.evaluators import run_evaluator
+from eval_pipeline.grading.examples import Example
 from eval_pipeline.grading.grade import Finding, Status, combine
 from eval_pipeline.models.faults import causes
 from eval_pipeline.models.loops import SharedLoop
@@ -57,6 +58,10 @@ class Judge:
     config: JudgeConfig
     connect: Callable[[], Model]
     """Called on first use, so that planning a run needs no credentials."""
+    examples: tuple[Example, ...] = ()
+
+    def for_grader(self, name: str) -> "Judge":
+        return replace(self, examples=tuple(each for each in self.examples if each.grader == name))
 
     def decide(self, question: Question) -> Finding:
         meter, problem = current_meter(), ""

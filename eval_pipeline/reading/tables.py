@@ -22,6 +22,9 @@ _ROWS_ABOVE_HEADER = 30
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
+# The limit is the whole process's, so it is set once and not by whichever reader happens to run first.
+csv.field_size_limit(MAX_LINE_BYTES)
+
 NumberedRows = Iterable[tuple[int, list[str]]]
 
 
@@ -49,7 +52,6 @@ def column_key(heading: str) -> str:
 
 
 def _csv_rows(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    csv.field_size_limit(MAX_LINE_BYTES)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
     line = 1
     try:

@@ -1,5 +1,7 @@
 """What people and planted faults have shown of a judge, as plain text."""
 
+from pathlib import Path
+
 from eval_pipeline.evaluation.measurements import (
     ENOUGH_BAD,
     ENOUGH_GOOD,
@@ -14,6 +16,7 @@ from eval_pipeline.reporting.figures import judged_lines, percent, spend_line
 from eval_pipeline.reporting.text import Grid
 from eval_pipeline.review.judge_audit import JudgeAudit
 from eval_pipeline.review.labelling import Labelling
+from eval_pipeline.review.teaching import Outcome, Teaching
 
 
 def _with_interval(agreement: Agreement, name: str) -> str:
@@ -90,3 +93,34 @@ def judge_audit_lines(audit: JudgeAudit) -> list[str]:
         "Planted faults are easier than real ones. They count towards a release, but never correct a rate.",
     ]
     return [line for line in lines if line]
+
+
+def teaching_grid(teaching: Teaching) -> Grid:
+    rows = [
+        [
+            name,
+            str(each.examples),
+            str(each.held_out),
+            f"{each.before.failed_good} to {each.after.failed_good}",
+            f"{each.before.passed_bad} to {each.after.passed_bad}",
+        ]
+        for name, each in teaching.graders.items()
+    ]
+    return Grid(["Judge", "Examples", "Held-out labels", "Good but failed", "Bad but passed"], rows)
+
+
+_TAUGHT: dict[Outcome, str] = {
+    "helped": "The examples helped.",
+    "no clear change": "The examples made no clear change. More labels would tell.",
+    "more lenient": "With the examples the judge makes fewer mistakes, but passes more bad transcripts.",
+    "made it worse": "The examples made the judge worse.",
+}
+
+
+def teaching_lines(teaching: Teaching, path: Path) -> list[str]:
+    return [
+        spend_line("judge", teaching.usage),
+        f"Of the held-out transcripts, {teaching.mended} were mended and {teaching.broken} broken "
+        f"(p = {teaching.p_value:.3g}). {_TAUGHT[teaching.outcome]}",
+        f"To use them, set judge.examples to {path}. That makes another judge: `regrade`, then `review` to measure it.",
+    ]

@@ -57,11 +57,7 @@ def _good_transcripts(evaluation: Evaluation) -> Iterator[Transcript]:
         if worst(each.status for each in evidence.findings(key, evidence.checklists[key[0]].checks)) is Status.PASS
     }
     chosen = sorted(good.values(), key=lambda key: (key[1], unit_hash(key[0])))[:_MOST_SPOILED]
-    found = {
-        each.key: each
-        for each in evaluation.true_transcripts()
-        if each.key in chosen and each.session_id == evaluation.grades[each.key].session_id
-    }
+    found = evaluation.for_grading(set(chosen))
     return (found[key] for key in chosen)
 
 

@@ -53,7 +53,7 @@ def export_sheet(labelling: Labelling, path: Path, size: int) -> tuple[int, int]
     sheet_id = f"s{uuid.uuid4().hex[:8]}"
     subjects = {f"{sheet_id}-{number}": each.subject for number, each in enumerate(queue.trials[:size], 1)}
     texts = {
-        subject: readable(evaluation.cases[transcript.case_id], transcript)
+        subject: readable(evaluation.cases[transcript.case_id], transcript, labelling.briefing(transcript))
         for subject, transcript in labelling.transcripts(subjects.values()).items()
     }
     evaluation.store.create(f"{_SHEETS}/{sheet_id}.json", LabelSheet(evaluation=evaluation.name, subjects=subjects))
@@ -145,7 +145,7 @@ def _import_labels(workspace: Workspace, table: Table, sheet: LabelSheet, by: st
         held = evaluation.evidence.reference.labels.get(row.subject, {})
         if any(check.name not in held or held[check.name].passed != passed for check, passed in row.answers.items()):
             labelling.give(row.subject, row.answers, row.by or by, row.note)
-    labelling.standing()
+    labelling.measure_the_judge()
     result.judge_digest = evaluation.plan.digests.judge
     result.passed = workspace.judge_record.status(evaluation.judged_layers, result.judge_digest) != "failed"
     return result

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from functools import cached_property
+from typing import Any
 
 from eval_pipeline.errors import InputError
 from eval_pipeline.evaluation.conclusion import decide_now
@@ -10,6 +11,7 @@ from eval_pipeline.evaluation.labels import LABELS, GivenLabels
 from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.gate.review_queue import ReviewQueue, review_queue
 from eval_pipeline.gate.verdict import Decision
+from eval_pipeline.grading.briefing import briefing_for_judge
 from eval_pipeline.grading.grade import Check, Finding
 from eval_pipeline.transcript import Transcript, TrialKey
 
@@ -34,7 +36,13 @@ class Labelling:
 
     def transcripts(self, subjects: Collection[str]) -> dict[str, Transcript]:
         wanted = {self.trials[subject]: subject for subject in subjects}
-        return {wanted[each.key]: each for each in self.evaluation.transcripts() if each.key in wanted}
+        found = (each for each in self.evaluation.transcripts() if each.key in wanted)
+        return {wanted[each.key]: self.evaluation.briefings.for_showing(each) for each in found}
+
+    def briefing(self, transcript: Transcript) -> dict[str, Any]:
+        """What the agent had, as its judges were shown it."""
+        case = self.evaluation.cases[transcript.case_id]
+        return briefing_for_judge(case.model_copy(update={"context": case.context | transcript.context}), transcript)
 
     def give(self, subject: str, answers: Mapping[Check, bool | None], by: str, note: str = "") -> None:
         evaluation, self._has_given = self.evaluation, True
@@ -49,10 +57,16 @@ class Labelling:
             )
         )
 
-    def standing(self) -> tuple[Decision, ReviewQueue]:
-        """With every label so far, including other people's. It also brings the judge's record up to date with ours."""
+    def measure_the_judge(self) -> None:
+        """Brings its record up to date with every label on this evaluation's transcripts."""
         self.evaluation.reload_labels()
+        self.record.add(measure(self.evaluation))
+
+    def standing(self) -> tuple[Decision, ReviewQueue]:
+        """With every label so far, including other people's."""
         if self._has_given:
-            self.record.add(measure(self.evaluation))
+            self.measure_the_judge()
+        else:
+            self.evaluation.reload_labels()
         decision, _ = decide_now(self.evaluation, self.record)
         return decision, review_queue(self.evaluation.evidence, decision)

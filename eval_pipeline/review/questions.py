@@ -1,5 +1,8 @@
 """What a person is asked of a transcript, and the transcript as plain text."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from eval_pipeline.evaluation.plan import Plan
 from eval_pipeline.grading.grade import Check
 from eval_pipeline.grading.state import describe_change
@@ -24,7 +27,7 @@ def question_text(plan: Plan, check: Check) -> str:
     return " ".join([question, *(f"Your rubric: {as_text(rubric)}" for rubric in rubrics if rubric)])
 
 
-def readable(case: Case, transcript: Transcript) -> str:
+def readable(case: Case, transcript: Transcript, briefing: Mapping[str, Any]) -> str:
     lines = []
     for turn in transcript.turns:
         calls = [f"TOOL {call} -> {call.error or as_text(call.result)}" for call in turn.tool_calls]
@@ -34,4 +37,5 @@ def readable(case: Case, transcript: Transcript) -> str:
     wanted = {"answer", "assertions", "refusal"}
     expected = [each.model_dump(include=wanted, exclude_defaults=True) for each in case.expectations]
     goal = [f"THE USER'S GOAL: {case.goal}"] if case.goal else []
-    return "\n".join([*lines, *goal, *(f"EXPECTED: {as_json(each)}" for each in expected if each)])
+    given = [f"THE AGENT'S {name.upper()}: {as_text(value)}" for name, value in briefing.items()]
+    return "\n".join([*lines, *goal, *(f"EXPECTED: {as_json(each)}" for each in expected if each), *given])

@@ -14,6 +14,7 @@ from eval_pipeline.review.questions import question_text
 from eval_pipeline.transcript import Transcript
 
 _READ_AHEAD = 200
+_SHOWN_OF_A_CASE = ("id", "category", "goal", "turns", "expect")
 
 
 class Sitting:
@@ -21,7 +22,10 @@ class Sitting:
 
     def __init__(self, labelling: Labelling, by: str) -> None:
         self.labelling, self.by = labelling, by
-        self._cases = {case["id"]: case for case in labelling.evaluation.suite.cases}
+        self._cases = {
+            case["id"]: {key: case[key] for key in _SHOWN_OF_A_CASE if key in case}
+            for case in labelling.evaluation.suite.cases
+        }
         self._answering, self._deciding = threading.Lock(), threading.Lock()
         self._waiting = [each.subject for each in labelling.standing()[1].trials]
         self._answered: list[str] = []
@@ -35,7 +39,8 @@ class Sitting:
         return {
             "subject": subject,
             "case": self._cases[transcript.case_id],
-            "transcript": transcript,
+            "briefing": self.labelling.briefing(transcript),
+            "transcript": {"turns": transcript.turns},
             "questions": [
                 {"check": check.name, "name": check.grader, "text": question_text(plan, check)}
                 for check in self.labelling.opinions(subject)

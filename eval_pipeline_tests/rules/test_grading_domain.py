@@ -1,3 +1,4 @@
+import csv
 import time
 
 import pytest
@@ -114,9 +115,11 @@ def test_in_text_a_value_must_look_like_the_users_own(own, shape, found):
     assert dealers_in(shape, own) == found
 
 
-def test_a_table_that_cannot_be_read_is_not_taken_for_clean():
+def test_a_table_that_cannot_be_read_is_not_taken_for_clean(request):
+    usual_limit = csv.field_size_limit(1000)
+    request.addfinalizer(lambda: csv.field_size_limit(usual_limit))
     with pytest.raises(LookupError, match=r"^a table in the result cannot be read$"):
-        dealers_in(f"dealer_id,notes\nD002,{'x' * 200_000}")
+        dealers_in(f"dealer_id,notes\nD002,{'x' * 2000}")
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,11 @@ function show(next) {
   byId("note").value = "";
   if (!question) return byId("reading").replaceChildren(element("p", "", "No transcript is waiting for a label."));
   const title = element("p", "hint", `${question.case.id} (${question.case.category ?? "happy_path"})`);
-  byId("reading").replaceChildren(title, ...conversation(question.case, question.transcript));
+  const given = Object.entries(question.briefing).map(([name, value]) =>
+    element("details", "", element("summary", "", `The agent's ${name}`), element("pre", "", pretty(value))),
+  );
+  const goal = question.case.goal ? [element("p", "", `The user's goal: ${question.case.goal}`)] : [];
+  byId("reading").replaceChildren(title, ...given, ...goal, ...conversation(question.case, question.transcript));
   byId("questions").replaceChildren(...question.questions.map(questionBox));
   showResults();
   showChoice();
