@@ -14,6 +14,8 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from eval_pipeline_tests.servers.strict_schemas import strict_mode_faults
+
 GOOD = ["Very helpful", "Completely Yes", "SUCCESS", "Yes"]
 BAD = ["Very unhelpful", "Not At All", "FAILURE", "No"]
 FAULTS = {
@@ -29,9 +31,12 @@ FAULTS = {
 class Asked:
     body: dict
     tools: dict
+    """Schemas by name, with that of any `response_format`."""
     prompt: str
     """The last message."""
     after_tool: bool
+    forced_by: str | None = None
+    """"tool" for a tool choice, "schema" for a response format or native output."""
 
     @property
     def role(self):
@@ -58,17 +63,26 @@ def verdict(schema, passed):
         return {"score": float(passed), "pass": passed, "reason": "scripted"}
     if "test_pass" in fields:
         return {"score": float(passed), "test_pass": passed, "reason": "scripted"}
+    if "reason" in fields:
+        return {"reason": "scripted", "score": float(passed)}
     label = next(each for each in (GOOD if passed else BAD) if f'"{each}"' in text)
     return {"reasoning": "scripted", "verdict" if "verdict" in fields else "score": label}
 
 
 class ModelServer:
-    """Set `fault` and `judge` to functions of the request to script it."""
+    """Set `fault` and `judge` to functions of the request to script it.
+
+    A judge may answer with a bool, the verdict's fields, prose, or another tool's name and arguments.
+    """
 
     def __init__(self, latency_s=0.0, quota=None, wrong_share=0.0):
         self.latency_s, self.quota, self.wrong_share = latency_s, quota, wrong_share
         self.fault = lambda asked: None
         self.judge = self.fair_judge
+        self.answers_when = {None, "tool", "schema"}
+        """The values of `forced_by` that get a structured answer, and not prose. llama.cpp has only "schema"."""
+        self.schema_faults = strict_mode_faults
+        """Why it rejects a strict `response_format`."""
         self.asked, self.counts = [], Counter()
         self.keep = True
         self._rng = random.Random(0)
@@ -109,6 +123,12 @@ class ModelServer:
         """Text, or a tool's name and arguments."""
         if not asked.tools or asked.role == "agent":
             return self._agent(asked) if asked.tools else "GRADE: C"
+        if asked.forced_by not in self.answers_when:
+            return "Let me think about that."
+        answer = self._structured(asked)
+        return json.dumps(answer[1]) if asked.forced_by == "schema" and not isinstance(answer, str) else answer
+
+    def _structured(self, asked):
         name = next(iter(asked.tools))
         if asked.role == "simulator":
             return name, {"reasoning": "scripted", "stop": self.counts["simulator"] % 2 == 0, "message": "And A1002?"}
@@ -123,11 +143,9 @@ class ModelServer:
             }
         name = next(each for each in asked.tools if not each.endswith("scorer"))
         said = self.judge(asked)
-        return (
-            said
-            if isinstance(said, str)
-            else (name, said if isinstance(said, dict) else verdict(asked.tools[name], said))
-        )
+        if isinstance(said, str | tuple):
+            return said
+        return name, said if isinstance(said, dict) else verdict(asked.tools[name], said)
 
     async def _handle(self, asked):
         fault = "throttle" if self.quota and self._over_quota() else self.fault(asked)
@@ -155,11 +173,14 @@ class ModelServer:
         blocks = body["messages"][-1]["content"]
         prompt = "\n".join(block.get("text", "") for block in blocks)
         tools = {spec["name"]: spec["inputSchema"]["json"] for spec in specs}
-        fault, answer = await self._handle(Asked(body, tools, prompt, any("toolResult" in block for block in blocks)))
+        named = "tool" in body.get("toolConfig", {}).get("toolChoice", {})
+        forced_by = "schema" if "textFormat" in body.get("outputConfig", {}) else "tool" if named else None
+        after_tool = any("toolResult" in block for block in blocks)
+        fault, answer = await self._handle(Asked(body, tools, prompt, after_tool, forced_by))
         if answer is None:
             return fault
         use = None if isinstance(answer, str) else {"toolUseId": f"use{len(body['messages'])}", "name": answer[0]}
-        stop = {"stopReason": "tool_use" if use else "end_turn"}
+        stop = {"stopReason": "max_tokens" if fault == "cut-off" else "tool_use" if use else "end_turn"}
         totals = {"usage": {"inputTokens": 1000, "outputTokens": 100, "totalTokens": 1100}, "metrics": {"latencyMs": 1}}
         if request.path_params["operation"] == "converse":
             block = {"toolUse": use | {"input": answer[1]}} if use else {"text": answer}
@@ -186,8 +207,14 @@ class ModelServer:
     async def _openai(self, request):
         body = await request.json() | {"authorization": request.headers.get("authorization")}
         tools = {tool["function"]["name"]: tool["function"]["parameters"] for tool in body.get("tools") or []}
-        last = body["messages"][-1]
-        fault, answer = await self._handle(Asked(body, tools, self._text(last["content"]), last["role"] == "tool"))
+        last, forced_by = body["messages"][-1], "tool" if isinstance(body.get("tool_choice"), dict) else None
+        if form := body.get("response_format", {}).get("json_schema"):
+            if form.get("strict") and (faults := list(self.schema_faults(form["schema"]))):
+                self.counts["rejected"] += 1
+                return JSONResponse({"error": {"message": f"Invalid schema for response_format: {faults[0]}"}}, 400)
+            tools[form["name"]], forced_by = form["schema"], "schema"
+        asked = Asked(body, tools, self._text(last["content"]), last["role"] == "tool", forced_by)
+        fault, answer = await self._handle(asked)
         if answer is None:
             return fault
         if isinstance(answer, str):
@@ -198,6 +225,7 @@ class ModelServer:
                 {"tool_calls": [{"index": 0, "id": "c1", "type": "function", "function": function}]},
                 "tool_calls",
             )
+        reason = "length" if fault == "cut-off" else reason
         usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
         if not body.get("stream"):
             choice = {"index": 0, "message": delta | {"role": "assistant"}, "finish_reason": reason}
@@ -216,7 +244,10 @@ class ModelServer:
         body = await request.json()
         tools = {tool["name"]: tool["input_schema"] for tool in body.get("tools") or []}
         content = body["messages"][-1]["content"]
-        fault, answer = await self._handle(Asked(body, tools, self._text(content), content[0]["type"] == "tool_result"))
+        named = body.get("tool_choice", {}).get("type") == "tool"
+        forced_by = "schema" if "format" in body.get("output_config", {}) else "tool" if named else None
+        asked = Asked(body, tools, self._text(content), content[0]["type"] == "tool_result", forced_by)
+        fault, answer = await self._handle(asked)
         if answer is None:
             return fault
         if isinstance(answer, str):
@@ -224,6 +255,7 @@ class ModelServer:
         else:
             block = {"type": "tool_use", "id": "c1", "name": answer[0], "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(answer[1])}
+        reason = "max_tokens" if fault == "cut-off" else "end_turn" if isinstance(answer, str) else "tool_use"
         usage = {"input_tokens": 1000, "output_tokens": 100}
         message = {
             "id": "m",
@@ -238,10 +270,7 @@ class ModelServer:
             "content_block_start": {"index": 0, "content_block": block},
             "content_block_delta": {"index": 0, "delta": delta},
             "content_block_stop": {"index": 0},
-            "message_delta": {
-                "delta": {"stop_reason": "end_turn" if isinstance(answer, str) else "tool_use"},
-                "usage": usage,
-            },
+            "message_delta": {"delta": {"stop_reason": reason}, "usage": usage},
             "message_stop": {},
         }
         text = "".join(f"event: {kind}\ndata: {json.dumps(data | {'type': kind})}\n\n" for kind, data in events.items())
