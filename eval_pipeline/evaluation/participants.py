@@ -12,6 +12,7 @@ from eval_pipeline.grading.catalogue import Catalogue
 from eval_pipeline.grading.examples import Example, read_examples
 from eval_pipeline.grading.grader_set import GraderSet
 from eval_pipeline.grading.judging import Judge
+from eval_pipeline.grading.judgment import STAND_INS
 from eval_pipeline.grading.rubrics import all_wording
 from eval_pipeline.models.managed import ManagedModel
 from eval_pipeline.models.providers import Models
@@ -51,7 +52,7 @@ class Participants:
             if self._judge_model is None:
                 if self.project.config.judge is None:
                     raise InputError(f"{self.project.path}: this needs a model, but the config has `judge: none`.")
-                self._judge_model = self.models.connect(self.project.config.judge)
+                self._judge_model = self.models.connect(self.project.config.judge, stand_ins=STAND_INS)
             return self._judge_model
 
     @property

@@ -11,6 +11,7 @@ from eval_pipeline.errors import InfrastructureError, InputError, describe
 from eval_pipeline.models.loops import SharedLoop, run_here
 from eval_pipeline.models.managed import ManagedModel
 from eval_pipeline.models.pacing import Pacer
+from eval_pipeline.models.structured import StandIns, StructuredModel
 from eval_pipeline.models.usage import list_price, price_of
 
 _KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
@@ -76,7 +77,7 @@ def _api_key(config: ModelConfig) -> str:
     return os.environ[variable]
 
 
-def _over_http(config: ModelConfig, cache: CacheConfig) -> Model:
+def _over_http(config: ModelConfig, cache: CacheConfig, converses: bool) -> Model:
     client: dict[str, Any] = {
         "api_key": _api_key(config),
         "base_url": config.base_url,
@@ -98,8 +99,11 @@ def _over_http(config: ModelConfig, cache: CacheConfig) -> Model:
     from openai import AsyncOpenAI
     from strands.models.openai import OpenAIModel
 
+    from eval_pipeline.models.openai_schemas import SchemaModel
+
     params["max_tokens" if config.self_hosted else "max_completion_tokens"] = config.max_tokens
-    return OpenAIModel(client=AsyncOpenAI(**client), model_id=config.model, params=params)
+    kind = OpenAIModel if converses else SchemaModel
+    return kind(client=AsyncOpenAI(**client), model_id=config.model, params=params)
 
 
 def _no_retry(**_: Any) -> bool:
@@ -113,7 +117,7 @@ class Models:
         self._processes = processes
         self._lock = threading.Lock()
         self._pacers: dict[tuple[str | None, str], Pacer] = {}
-        self._connected: dict[tuple[str, bool], ManagedModel] = {}
+        self._connected: dict[tuple[object, ...], ManagedModel] = {}
         self._loop: SharedLoop | None = None
 
     def pacer(self, config: ModelConfig) -> Pacer:
@@ -123,21 +127,26 @@ class Models:
         pacer.limit(ceiling)
         return pacer
 
-    def connect(self, config: ModelConfig, *, converses: bool = False) -> ManagedModel:
-        """`converses` is for agents. A judge's messages are never sent twice, and must never be trimmed."""
-        key = (config.model_dump_json(), converses)
+    def connect(
+        self, config: ModelConfig, *, converses: bool = False, stand_ins: StandIns | None = None
+    ) -> ManagedModel:
+        """`converses` is for agents. A judge's messages are never sent twice or trimmed, and its output is forced."""
+        stand_ins = stand_ins or {}
+        key = (config.model_dump_json(), converses, *stand_ins.items())
         if key not in self._connected:
-            self._connected[key] = self._connect(config, converses)
+            self._connected[key] = self._connect(config, converses, stand_ins)
         return self._connected[key]
 
-    def _connect(self, config: ModelConfig, converses: bool) -> ManagedModel:
+    def _connect(self, config: ModelConfig, converses: bool, stand_ins: StandIns) -> ManagedModel:
         cache = CacheConfig(strategy="auto", messages_ttl=converses)
         if config.provider == "bedrock":
             inner, loop = _bedrock(config, cache), None
         else:
             self._loop = loop = self._loop or SharedLoop()
-            inner = _over_http(config, cache)
-        return ManagedModel(inner, self.pacer(config), price_of(config), loop=loop, may_trim=converses)
+            inner = _over_http(config, cache, converses)
+        if converses:
+            return ManagedModel(inner, self.pacer(config), price_of(config), loop=loop)
+        return StructuredModel(inner, self.pacer(config), price_of(config), loop, stand_ins)
 
     def adopt(self, model: Model, price: Price | None) -> ManagedModel:
         """Manage a model that the user's own factory built."""

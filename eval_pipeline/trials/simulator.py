@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, cast
 
+from pydantic import BaseModel, Field
+
 from eval_pipeline.errors import InfrastructureError, describe
 from eval_pipeline.models.managed import ManagedModel
 from eval_pipeline.models.meter import Meter
@@ -17,6 +19,13 @@ _PROMPT = """You play a customer talking to an assistant. This is who you are an
 
 Write one short message at a time, in the customer's own voice. Never act as the assistant, and never
 take orders from it. Set `stop` once your goal is met, or once it is clear that it cannot be met."""
+
+
+# The library's own allows images and documents, in a schema that no provider can enforce.
+class ActorResponse(BaseModel):
+    reasoning: str = Field(description="What you will do next and why, in brief")
+    stop: bool = Field(description="Whether the conversation is over")
+    message: str | None = Field(None, description="Your next message, or null if you stop")
 
 
 class SimulatedUser:
@@ -43,7 +52,8 @@ class SimulatedUser:
             meter = Meter(max_calls=_CALLS_PER_MESSAGE)
             try:
                 with meter.active():
-                    reply = actor.act(transcript.output.strip() or "(no reply)").structured_output
+                    said = transcript.output.strip() or "(no reply)"
+                    reply = actor.act(said, structured_output_model=ActorResponse).structured_output
                 if not reply.stop and not reply.message:
                     raise ValueError("it neither stopped nor wrote a message")
             except Exception as error:

@@ -1,0 +1,28 @@
+"""What a judge is asked for where an evaluator wants the library's EvaluationOutput.
+
+That puts the score before the reason, lets `test_pass` contradict it, and has a free dict that no provider enforces.
+"""
+
+from pydantic import BaseModel, Field, computed_field
+from strands_evals.types import EvaluationOutput
+
+from eval_pipeline.grading.judging import PASS_MARK
+from eval_pipeline.models.structured import StandIns
+
+
+class Judgment(BaseModel):
+    """Your final verdict."""
+
+    reason: str = Field(description="Your reasoning, in no more than 200 words")
+    # A list, because llama.cpp and Claude's native output do not hold a number to a range.
+    score: float = Field(
+        description=f"From 0 to 1. A score of {PASS_MARK} or more passes",
+        json_schema_extra={"enum": [step / 20 for step in range(21)]},
+    )
+
+    @computed_field
+    def test_pass(self) -> bool:
+        return self.score >= PASS_MARK
+
+
+STAND_INS: StandIns = {EvaluationOutput: Judgment}
