@@ -8,7 +8,7 @@ COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-head
 export DAGSTER_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: gate ui demo test test-slow test-cluster test-live lint mutants bench pins
+.PHONY: gate ui demo test test-slow test-cluster test-live test-local lint mutants bench pins
 
 gate ui: $(VENV)/.base
 	$(BIN)/eval-pipeline $@ $(ARGS)
@@ -21,6 +21,9 @@ test: $(VENV)/.dev
 
 test-slow test-cluster test-live: $(VENV)/.dev
 	$(BIN)/pytest -m $(@:test-%=%) $(ARGS)
+
+test-local: $(VENV)/.local
+	$(BIN)/pytest -m local -rP $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -35,7 +38,7 @@ bench: $(VENV)/.dev .venv-peers/.peers
 	$(BIN)/python -m benchmarks $(ARGS)
 
 pins: $(UV)
-	$(COMPILE) pyproject.toml --all-extras --group dev --output-file constraints.txt
+	$(COMPILE) pyproject.toml --all-extras --group dev --group local --output-file constraints.txt
 	$(COMPILE) --group peers --output-file benchmarks/peers/constraints.txt
 
 $(UV):
@@ -52,6 +55,10 @@ $(VENV)/.demo: $(VENV)/.base
 
 $(VENV)/.dev: $(VENV)/.base
 	$(INSTALL) --constraints constraints.txt --editable '.[demo,runtime,infra,cluster]' --group dev
+	touch $@
+
+$(VENV)/.local: $(VENV)/.dev
+	$(INSTALL) --constraints constraints.txt --group local
 	touch $@
 
 # Apart, because the peers' pins conflict with ours.
