@@ -158,8 +158,8 @@ def _cells(figures: dict[str, float]) -> list[str]:
     return [f"{value:.2f}" if name in ("labels", "calls") else f"{value:.1%}" for name, value in figures.items()]
 
 
-def targets(runs: int = 200) -> Iterator[list[str]]:
-    jobs = [(judge, cases, runs) for cases in (60, 150) for judge in JUDGES]
+def targets() -> Iterator[list[str]]:
+    jobs = [(judge, cases, runs) for cases, runs in ((60, 200), (150, 100)) for judge in JUDGES]
     with ProcessPoolExecutor() as pool:
         for at, (job, figures) in enumerate(zip(jobs, pool.map(outcomes, *zip(*jobs, strict=True)), strict=True)):
             if at == 0:

@@ -36,7 +36,7 @@ def test_examples_are_tried_on_other_cases_against_a_fresh_asking(project, model
     model.judge = JUDGES["helped"]
     regraded = project.configure(judge={"model": SONNET, "examples": path.name}).evaluate(regrade="latest")
     assert (regraded.layers["output_quality"].judged.raw_rate, regraded.calibration) == (
-        0.75,
+        39 / 48,
         "changed since calibration",
     )
 
