@@ -6,7 +6,7 @@ from eval_pipeline.grading.judging import PASS_MARK
 
 SCORER = (
     "You assess the work of an AI assistant against a rubric, and give your reason. "
-    f"Score from 0 to 1. Set test_pass to true only for a score of {PASS_MARK} or more."
+    f"Score from 0 to 1. A score of {PASS_MARK} or more passes."
 )
 
 # What `judge.rubrics` replaces.
