@@ -32,7 +32,8 @@ def run_stages(launcher: "Launcher") -> int:
 def start(
     candidate: Annotated[str, typer.Option(help="Its label, or its full name.")],
     override: Annotated[
-        str | None, typer.Option(metavar="REASON", help="Accept a pass that follows a failure, or rests on few trials.")
+        str | None,
+        typer.Option(metavar="REASON", help="Accept a pass after a failure, on few trials or an unmeasured judge."),
     ] = None,
     config: ConfigPath = None,
 ) -> None:

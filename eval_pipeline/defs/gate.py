@@ -38,7 +38,7 @@ def evaluation_report(context: dg.AssetExecutionContext, evals: Evals) -> dg.Mat
 def _layer_check(name: str, layer: LayerResult | None, k: int) -> dg.AssetCheckResult:
     if layer is None:
         return dg.AssetCheckResult(check_name=name, passed=True, description="This layer was off in this evaluation.")
-    metadata = {"pass rate": layer.pass_rate, "pass^k": layer.pass_hat_k.get(k), "threshold": layer.threshold}
+    metadata = {"pass rate": layer.pass_rate, "pass^k": layer.held_pass_k.get(k), "threshold": layer.threshold}
     return dg.AssetCheckResult(
         check_name=name, passed=layer.verdict == "pass", description=layer.reason or layer.verdict, metadata=metadata
     )
@@ -76,7 +76,7 @@ def gate_asset(enabled: list[str]) -> dg.AssetsDefinition:
             metadata={
                 "summary": dg.MetadataValue.md(markdown.summary(decided, compare_with_release(evaluation))),
                 "pass^k curves": dg.MetadataValue.md(f"![pass^k](data:image/svg+xml;base64,{plot})"),
-                **{f"{name} pass^k": layer.pass_hat_k.get(decided.k) for name, layer in decided.layers.items()},
+                **{f"{name} pass^k": layer.held_pass_k.get(decided.k) for name, layer in decided.layers.items()},
             }
         )
         yield from (_layer_check(name, decided.layers.get(name), decided.k) for name in layers)

@@ -125,21 +125,38 @@ def measured_layer(measurements: Sequence[Measurement], layer: str, cases: Mappi
     return MeasuredLayer(pooled(sample.errors(cases) for sample in samples), covered)
 
 
-LayerStanding = Literal["measured", "no better than chance", "too few good", "too few bad"]
+LayerStanding = Literal[
+    "measured", "measured by planted faults", "no better than chance", "too few good", "too few bad"
+]
 
 
-def layer_standing(measurements: Sequence[Measurement], layer: str) -> LayerStanding:
+class LayerRecord(BaseModel):
+    standing: LayerStanding
+    passes_good: float | None
+    passes_bad: float | None
+    """By people's labels. None where there are too few of that kind."""
+
+
+def layer_record(measurements: Sequence[Measurement], layer: str) -> LayerRecord:
     """Planted faults stand in for real ones only while people have found too few of those."""
     samples = _samples(measurements, layer)
-    errors, bad = pooled(each.errors() for each in samples), sum(each.bad for each in samples)
+    errors = pooled(each.errors() for each in samples)
+    good, bad = sum(each.good for each in samples), sum(each.bad for each in samples)
     planted = next((each.planted[layer] for each in reversed(measurements) if layer in each.planted), PlantedFaults())
-    if bad < ENOUGH_BAD <= planted.judged:
-        errors, bad = errors._replace(on_bad=Tally(planted.judged - planted.caught, planted.caught)), planted.judged
-    if bad and errors.is_no_better_than_chance():
-        return "no better than chance"
-    if sum(each.good for each in samples) < ENOUGH_GOOD:
-        return "too few good"
-    return "too few bad" if bad < ENOUGH_BAD else "measured"
+    by_planting = bad < ENOUGH_BAD <= planted.judged
+    known = errors._replace(on_bad=Tally(planted.judged - planted.caught, planted.caught)) if by_planting else errors
+    standing: LayerStanding = "measured" if bad >= ENOUGH_BAD else "too few bad"
+    if (bad or by_planting) and known.is_no_better_than_chance():
+        standing = "no better than chance"
+    elif good < ENOUGH_GOOD:
+        standing = "too few good"
+    elif by_planting:
+        standing = "measured by planted faults"
+    return LayerRecord(
+        standing=standing,
+        passes_good=errors.on_good.share if good >= ENOUGH_GOOD else None,
+        passes_bad=errors.on_bad.share if bad >= ENOUGH_BAD else None,
+    )
 
 
 def _lowest_kappa(sheets: Sequence[Calibration]) -> float:
@@ -154,10 +171,10 @@ def calibration_status(
     """In the layers that it judges. By default, those in which it has been measured."""
     measurements, sheets = stored_measurements(store, judge), store.all(f"calibrations/{judge}", Calibration)
     measured = {layer for each in measurements for layer in (*each.labels, *each.planted)}
-    standings = {layer_standing(measurements, layer) for layer in (measured if layers is None else layers)}
+    standings = {layer_record(measurements, layer).standing for layer in (measured if layers is None else layers)}
     if "no better than chance" in standings:
         return "failed"
-    if standings == {"measured"}:
+    if standings and standings <= {"measured", "measured by planted faults"}:
         return "calibrated"
     if sheets:
         kappa = _lowest_kappa(sheets)

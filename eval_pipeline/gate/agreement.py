@@ -40,8 +40,10 @@ def measure_agreement(labels: Sequence[tuple[bool, bool, float]]) -> Agreement:
     cells = [(True, True), (True, False), (False, True), (False, False)]
     weights = [[weight for *pair, weight in labels if tuple(pair) == cell] for cell in cells]
     counts = np.array([len(cell) for cell in weights])
+    every_weight = [weight for *_, weight in labels]
     by_judge_label = {
-        label: np.mean([weight for _, judge, weight in labels if judge == label] or [1.0]) for label in (True, False)
+        label: np.mean([weight for _, judge, weight in labels if judge == label] or every_weight)
+        for label in (True, False)
     }
     scale = np.array(
         [np.mean(each) if each else by_judge_label[cell[1]] for each, cell in zip(weights, cells, strict=True)]

@@ -68,6 +68,11 @@ class Draw:
         ordered = sorted((each for each in trials if each.by_judges), key=place)
         return cls([[each for each in ordered if each.passed_every_judge is passed] for passed in (True, False)])
 
+    @property
+    def after_a_gap(self) -> int:
+        labelled = [each for stratum in self.strata for each in stratum if each.by_people]
+        return len({each.subject for each in labelled} - {each.subject for each in labelled if each.key in self.sample})
+
     def counts(self, trials: Iterable[JudgedTrial], layer: str) -> Stratum:
         seen = Counter((each.key in self.sample, each.by_people.get(layer)) for each in trials)
         return Stratum(

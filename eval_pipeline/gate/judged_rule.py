@@ -117,5 +117,5 @@ def decide_judged(name: str, layer: Layer, evidence: Evidence, draw: Draw) -> tu
         decided_by_labels=bool(decided_by_sample(grounds.by_labels, layer.threshold)),
         labelled=len(read),
         overruled=sum(each.by_people[name] != each.by_judges[name] for each in read.values()),
-        confirmed_pass_k=float(figure(confirmed, evidence.rules.trials)),
+        confirmed_pass_k={k: float(figure(confirmed, k)) for k in range(1, evidence.rules.trials + 1)},
     )

@@ -20,6 +20,8 @@ class ReviewQueue(NamedTuple):
     """How many of them would settle the verdict, if they go as the labels have so far."""
     vetoes: list[str]
     """The cases whose veto waits on a label."""
+    after_a_gap: int
+    """Labelled transcripts that are not yet in the sample."""
 
 
 def _behind_vetoes(evidence: Evidence) -> Iterator[TrialKey]:
@@ -68,7 +70,7 @@ def review_queue(evidence: Evidence, decision: Decision) -> ReviewQueue:
     draw, urgent = Draw.of(evidence), set(_behind_vetoes(evidence))
     queue = draw.queue(urgent)
     if not decision.needs_review:
-        return ReviewQueue(queue, 0, [])
+        return ReviewQueue(queue, 0, [], draw.after_a_gap)
     subjects = {evidence.reference.subject(key) for key in urgent}
     needs = [at for at, each in enumerate(queue, 1) if each.subject in subjects]
     needs += [
@@ -76,4 +78,4 @@ def review_queue(evidence: Evidence, decision: Decision) -> ReviewQueue:
         for name, layer in decision.layers.items()
         if layer.awaits_labels
     ]
-    return ReviewQueue(queue, max(needs, default=0), sorted({case_id for case_id, _ in urgent}))
+    return ReviewQueue(queue, max(needs, default=0), sorted({case_id for case_id, _ in urgent}), draw.after_a_gap)

@@ -46,7 +46,7 @@ class JudgedResult(BaseModel):
     labelled: int
     """Distinct transcripts."""
     overruled: int
-    confirmed_pass_k: float
+    confirmed_pass_k: dict[int, float]
     """pass^k over the failures that code graders or people found."""
 
 
@@ -73,6 +73,15 @@ class LayerResult(BaseModel):
     reason: str = ""
     judged: JudgedResult | None = None
     """None where no judge's opinion bears on the layer."""
+
+    @property
+    def corrected(self) -> JudgedResult | None:
+        """Where the rate is an estimate, and so pass^k is held only over the failures that code or people found."""
+        return self.judged if self.judged and self.judged.corrected_by else None
+
+    @property
+    def held_pass_k(self) -> dict[int, float]:
+        return self.corrected.confirmed_pass_k if self.corrected else self.pass_hat_k
 
     @property
     def awaits_labels(self) -> bool:

@@ -1,7 +1,5 @@
 """The tables and sentences that every format shares, as plain text."""
 
-from collections.abc import Callable
-
 from eval_pipeline.gate.comparison import Comparison
 from eval_pipeline.gate.statistics import Interval, clean_cases_needed, demonstrated_rate
 from eval_pipeline.gate.verdict import CaseResult, Decision, JudgedResult, LayerResult, Verdict
@@ -39,45 +37,47 @@ def _bar(layer: LayerResult) -> str:
     return " / ".join("100%" if bar == 1 else f"> {bar * 100:g}%" for bar in bars)
 
 
-def _corrected(judged: JudgedResult | None) -> str:
-    if judged is None or judged.corrected_rate is None:
-        return "-"
+def _corrected(judged: JudgedResult) -> str:
     return f"{percent(judged.corrected_rate)} ({span(judged.corrected_interval)})"
 
 
+def _figure_cells(layer: LayerResult, k: int) -> list[str]:
+    if judged := layer.corrected:
+        return [percent(judged.raw_rate), _corrected(judged), percent(judged.confirmed_pass_k[k]), "-"]
+    all_k = _bounded(layer.pass_hat_k.get(k), layer.best_pass_k)
+    return [_bounded(layer.pass_rate, layer.best_pass_rate), "-", all_k, span(layer.pass_k_interval)]
+
+
 def layer_grid(verdict: Decision) -> Grid:
-    columns: dict[str, Callable[[LayerResult], str]] = {
-        "Verdict": lambda layer: layer.verdict,
-        "Cases": lambda layer: str(layer.cases),
-        "Rate": lambda layer: _bounded(layer.pass_rate, layer.best_pass_rate),
-        "Corrected": lambda layer: _corrected(layer.judged),
-        f"pass^{verdict.k}": lambda layer: _bounded(layer.pass_hat_k.get(verdict.k), layer.best_pass_k),
-        "95% interval": lambda layer: span(layer.pass_k_interval),
-        "Needs": _bar,
-        "Errors": lambda layer: str(layer.errors),
-    }
-    if not any(layer.judged and layer.judged.corrected_by for layer in verdict.layers.values()):
-        del columns["Corrected"]
-    rows = [[name, *(cell(layer) for cell in columns.values())] for name, layer in verdict.layers.items()]
-    return Grid(["Layer", *columns], rows)
+    columns = ["Layer", "Verdict", "Cases", "Rate", "Corrected", f"pass^{verdict.k}", "95% interval", "Needs", "Errors"]
+    rows = [
+        [name, layer.verdict, str(layer.cases), *_figure_cells(layer, verdict.k), _bar(layer), str(layer.errors)]
+        for name, layer in verdict.layers.items()
+    ]
+    if not any(layer.corrected for layer in verdict.layers.values()):
+        at = columns.index("Corrected")
+        for cells in (columns, *rows):
+            del cells[at]
+    return Grid(columns, rows)
 
 
-def _judged_line(name: str, layer: LayerResult, judged: JudgedResult, k: int) -> str:
+def _judged_line(name: str, judged: JudgedResult, k: int) -> str:
     sentences = [f"{name}: the rate as judged is {percent(judged.raw_rate)}"]
     if judged.labelled:
-        sentences.append(f"People labelled {judged.labelled:,} transcripts and overruled {judged.overruled:,}")
+        sentences.append(f"People labelled {judged.labelled:,} and overruled {judged.overruled:,}")
     if judged.corrected_by:
         by = "their sample" if judged.corrected_by == "labels" else "the judge's measured errors"
         sentences.append(f"Corrected by {by}, it is {_corrected(judged)}")
-    if judged.confirmed_pass_k != layer.pass_hat_k[k]:
-        sentences.append(f"Over the failures that code or people found, pass^{k} is {percent(judged.confirmed_pass_k)}")
+    if judged.corrected_by == "measured errors" and judged.corrected_interval == (0, 1):
+        sentences.append("To narrow that, measure what the judge misses: review a version that has real faults")
+    sentences.append(f"Over the failures that code or people found, pass^{k} is {percent(judged.confirmed_pass_k[k])}")
     return ". ".join(sentences) + "."
 
 
 def judged_lines(verdict: Decision) -> list[str]:
     """For each layer whose verdict is not simply what its figures say."""
     return [
-        _judged_line(name, layer, judged, verdict.k)
+        _judged_line(name, judged, verdict.k)
         for name, layer in verdict.layers.items()
         if (judged := layer.judged) and (judged.labelled or judged.corrected_by or layer.awaits_labels)
     ]
@@ -126,8 +126,7 @@ def strength(verdict: Verdict) -> list[str]:
     lines = []
     for name, layer in verdict.layers.items():
         needed = clean_cases_needed(layer.pass_k_threshold)
-        is_estimated = layer.judged and layer.judged.confirmed_pass_k != layer.pass_hat_k[verdict.k]
-        if layer.verdict == "pass" and layer.cases and needed and not is_estimated:
+        if layer.verdict == "pass" and layer.cases and needed and not layer.corrected:
             shown = demonstrated_rate(layer.clean_cases, layer.cases)
             if shown <= layer.pass_k_threshold:
                 lines.append(

@@ -6,8 +6,9 @@ from eval_pipeline.evaluation.measurements import (
     ENOUGH_BAD,
     ENOUGH_GOOD,
     Calibration,
+    LayerRecord,
     LayerStanding,
-    layer_standing,
+    layer_record,
     stored_measurements,
 )
 from eval_pipeline.gate.agreement import Agreement
@@ -42,12 +43,14 @@ def calibration_grid(calibration: Calibration) -> Grid:
 def outlook(decision: Decision, needed: int) -> str:
     if decision.needs_review:
         return f"The verdict needs about {needed:,} more {'label' if needed == 1 else 'labels'}."
-    return f"The verdict needs no more labels: it is {decision.verdict}."
+    return f"The verdict needs no more labels: {decision.verdict.upper()}."
 
 
 def review_lines(labelling: Labelling) -> list[str]:
     (decision, queue), stored = labelling.standing(), labelling.evaluation.verdict()
     lines = [*judged_lines(decision), *judge_lines(labelling), outlook(decision, queue.needed)]
+    if decision.needs_review and queue.after_a_gap:
+        lines.append(f"Labels that follow a gap in the draw, and so count only for themselves: {queue.after_a_gap:,}.")
     if not stored or (stored.verdict, stored.needs_review) != (decision.verdict, decision.needs_review):
         lines.append("To decide again, repeat the command that made this evaluation with --resume.")
     return lines
@@ -55,6 +58,9 @@ def review_lines(labelling: Labelling) -> list[str]:
 
 _STANDINGS: dict[LayerStanding, str] = {
     "measured": "is measured",
+    "measured by planted faults": (
+        "is measured enough for a release. To pass later versions with no labels, also review one that has real faults"
+    ),
     "no better than chance": "is no better than chance, so it cannot pass a gate",
     "too few good": f"is not yet measured: that takes {ENOUGH_GOOD} good transcripts in people's sample",
     "too few bad": (
@@ -64,12 +70,16 @@ _STANDINGS: dict[LayerStanding, str] = {
 }
 
 
+def _record_line(layer: str, record: LayerRecord) -> str:
+    shares = {"good": record.passes_good, "bad": record.passes_bad}
+    known = " and ".join(f"{share:.0%} of {kind}" for kind, share in shares.items() if share is not None)
+    return f"{layer}: the judge {_STANDINGS[record.standing]}." + f" It passes about {known} transcripts." * bool(known)
+
+
 def judge_lines(labelling: Labelling) -> list[str]:
     evaluation, record = labelling.evaluation, labelling.record
     measurements = stored_measurements(evaluation.store, evaluation.plan.digests.judge)
-    lines = [
-        f"{layer}: the judge {_STANDINGS[layer_standing(measurements, layer)]}." for layer in evaluation.judged_layers
-    ]
+    lines = [_record_line(layer, layer_record(measurements, layer)) for layer in evaluation.judged_layers]
     return [*lines, f"Its record is in {record.path}. Commit that, so that CI has it."] if measurements else lines
 
 
@@ -88,7 +98,7 @@ def judge_audit_lines(audit: JudgeAudit) -> list[str]:
     lines = [
         audit.without_verdict and f"{audit.without_verdict:,} got no verdict, through an error or the budget.",
         *(f"{layer}: under {ENOUGH_BAD} faults were judged, which is too few to count." for layer in few),
-        *(f"{layer}: the judge {_STANDINGS[standing]}." for layer, standing in audit.standings.items()),
+        *(_record_line(layer, record) for layer, record in audit.records.items()),
         spend_line("judge", audit.usage),
         "Planted faults are easier than real ones. They count towards a release, but never correct a rate.",
     ]
@@ -122,5 +132,7 @@ def teaching_lines(teaching: Teaching, path: Path) -> list[str]:
         spend_line("judge", teaching.usage),
         f"Of the held-out transcripts, {teaching.mended} were mended and {teaching.broken} broken "
         f"(p = {teaching.p_value:.3g}). {_TAUGHT[teaching.outcome]}",
-        f"To use them, set judge.examples to {path}. That makes another judge: `regrade`, then `review` to measure it.",
+        f"To use them, set judge.examples to {path}. That makes another judge: `regrade`, then `review` to measure it."
+        if teaching.outcome == "helped"
+        else f"They are in {path}, and are not in use.",
     ]

@@ -10,10 +10,10 @@ from eval_pipeline.digests import unit_hash
 from eval_pipeline.errors import InputError
 from eval_pipeline.evaluation.measurements import (
     ENOUGH_BAD,
-    LayerStanding,
+    LayerRecord,
     Measurement,
     PlantedFaults,
-    layer_standing,
+    layer_record,
     stored_measurements,
 )
 from eval_pipeline.evaluation.participants import judge_digest
@@ -35,14 +35,14 @@ class JudgeAudit(BaseModel):
     faults: dict[str, dict[str, PlantedFaults]]
     """By layer, and then by kind."""
     layers: dict[str, PlantedFaults]
-    standings: dict[str, LayerStanding]
+    records: dict[str, LayerRecord]
     """What the judge's record now says of each layer, with people's labels counted."""
     without_verdict: int
     usage: Usage
 
     @property
     def exit_code(self) -> int:
-        if "no better than chance" in self.standings.values():
+        if any(each.standing == "no better than chance" for each in self.records.values()):
             return 1
         enough = all(each.judged >= ENOUGH_BAD for each in self.layers.values())
         return 0 if enough else 3
@@ -111,7 +111,7 @@ def audit_judge(workspace: Workspace) -> JudgeAudit:
         evaluation=evaluation.name,
         faults=by_kind,
         layers=layers,
-        standings={layer: layer_standing(record, layer) for layer in layers},
+        records={layer: layer_record(record, layer) for layer in layers},
         without_verdict=without_verdict,
         usage=answers.usage,
     )

@@ -99,6 +99,7 @@ def _answers(cell: str, checks: Collection[Check], place: str) -> dict[Check, bo
 
 class _Row(NamedTuple):
     line: int
+    item: str
     subject: str
     answers: dict[Check, bool]
     by: str | None
@@ -107,12 +108,16 @@ class _Row(NamedTuple):
 
 def _labelled_rows(table: Table, sheet: LabelSheet, labelling: Labelling) -> list[_Row]:
     rows, subjects = [], dict(sheet.subjects)
+    in_words = any(row.get("human", "").isalpha() and LABELS.get(row["human"].lower()) for _, row in table.rows)
     for line, row in table.rows:
         if (subject := subjects.pop(row["item"].lower(), None)) is None:
             raise InputError(f"{table.path}:{line}: the item {row['item']} is unknown, or appears twice.")
         if row.get("human", "").lower() not in NO_LABEL:
-            answers = _answers(row["human"], labelling.opinions(subject), f"{table.path}:{line}")
-            rows.append(_Row(line, subject, answers, row.get("by"), row.get("note", "")))
+            place = f"{table.path}:{line}: item {row['item']}"
+            if in_words and row["human"].startswith("1"):
+                raise InputError(f"{place}: human: 1 could mean a pass, or that the first question fails. Use words.")
+            answers = _answers(row["human"], labelling.opinions(subject), place)
+            rows.append(_Row(line, row["item"], subject, answers, row.get("by"), row.get("note", "")))
     return rows
 
 
@@ -127,7 +132,7 @@ def _comparisons(rows: list[_Row], labelling: Labelling) -> list[Comparison]:
             row.answers[check],
             opinion.status is Status.PASS,
             row.line,
-            f"case {labelling.trials[row.subject][0]}: {opinion.reason}",
+            f"Item {row.item}, case {labelling.trials[row.subject][0]}: {opinion.reason}",
             sizes[stratum_of[row.subject]] / drawn[stratum_of[row.subject]],
         )
         for row in rows

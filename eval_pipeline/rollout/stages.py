@@ -89,7 +89,10 @@ def _at_stage(history: History, candidate: str, stage: Stage) -> Rollout:
             f"{candidate} may not enter {stage}: the rollout has {rollout.candidate} at {rollout.stage}."
         )
     if rollout.paused_by:
-        raise ReleaseRefusedError(f"The rollout is paused at {stage}: {rollout.paused_by.detail}.")
+        raise ReleaseRefusedError(
+            f"The rollout is paused at {stage}: {rollout.paused_by.detail.rstrip('.')}. "
+            "Abort it, or go past this stage with `eval-pipeline rollout approve --override REASON`."
+        )
     return rollout
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -17,12 +18,13 @@ def test_a_sheet_overrules_the_judge_and_resume_decides_again_with_no_call(proje
     assert ran.code == 3 and "INCONCLUSIVE: needs review" in ran.text and "Run `eval-pipeline review`" in ran.text
     needed, asked = project.gate("--resume")["labels_needed"], len(model.asked)
     labelled = label_by_sheet(project, size=needed)
-    assert labelled.code == 0 and "needs no more labels: it is pass" in labelled.text and needed < 40
+    assert labelled.code == 0 and "needs no more labels: PASS" in labelled.text and needed < 40
 
     ran = project.cli("gate", "--resume", "--markdown", project.folder / "pr.md")
     assert (ran.code, len(model.asked), len(project.agent_calls)) == (0, asked, 60)
     for text in (ran.text, (project.folder / "pr.md").read_text()):
         assert "the rate as judged is 93.3%" in text and "Corrected by their sample, it is 100.0% (9" in text
+    assert re.search(r"output_quality +pass +20 +93.3% +100.0% \(9\S+ to 100.0%\) +100.0% +- ", ran.text)
     assert {each.by for each in project.workspace.store.replay(LABELS, GivenLabels)} == {"qa"}
     assert clear(project.workspace, "agent")[1] == []
 
@@ -102,6 +104,14 @@ def test_a_row_asks_every_question_and_can_fail_some_and_a_bad_cell_stores_nothi
     sheet.write_text(sheet.read_text().replace("outptu", truly(rows[1])))
     assert project.cli("calibrate", sheet).code == 0
     assert [each.verdict for each in project.evaluate(resume=True).layers.values()] == ["pass", "fail", "pass"]
+
+
+def test_a_one_among_words_is_ambiguous_and_a_gap_is_reported(project, model):
+    judged_project(project, model, cases=4, bad="number == 0").evaluate()
+    ran = label_by_sheet(project, lambda row: "1" if " BAD" in row["conversation"] else "pass")
+    assert ran.code == 2 and "1 could mean a pass, or that the first question fails" in ran.text
+    ran = label_by_sheet(project, lambda row: "" if row["item"].endswith(("-1", "-2", "-3")) else "1")
+    assert "follow a gap in the draw" in ran.text
 
 
 def test_planted_faults_measure_a_judge_for_release_but_never_correct_a_rate(project, model):

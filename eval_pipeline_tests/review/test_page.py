@@ -49,7 +49,7 @@ def test_a_person_labels_with_keys_and_sees_the_judge_only_afterwards(project, m
             page.keyboard.press(key)
         expect(page.locator("#previous li")).to_have_count(3)
         expect(page.locator("#previous")).to_contain_text("output: you passed it, the judge failed it. scripted")
-        expect(page.locator("#outlook")).to_contain_text("needs no more labels: it is fail")
+        expect(page.locator("#outlook")).to_contain_text("needs no more labels: FAIL")
         [label] = given(project)
         assert (label.by, label.note) == ("qa", "poor form")
         assert [name for name, passed in label.answers.items() if not passed] == ["reasoning/trajectory"]
@@ -60,7 +60,7 @@ def test_a_person_labels_with_keys_and_sees_the_judge_only_afterwards(project, m
         for count in (1, 2, 3):
             page.keyboard.press("p")
             expect(page.locator("#outlook")).to_contain_text(f"{count} of 3")
-        expect(page.locator("#outlook")).to_contain_text("it is pass")
+        expect(page.locator("#outlook")).to_contain_text("PASS")
         expect(page.locator("#reading")).to_have_text("No transcript is waiting for a label.")
         assert page.locator("img").count() == 0
     assert "--resume" in project.said and project.evaluate(resume=True).passed

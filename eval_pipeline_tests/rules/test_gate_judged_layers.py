@@ -68,7 +68,7 @@ def test_the_corrected_rate_and_its_interval_stand_beside_the_raw_one():
     figures = result(reviewed(judged(HARSH), 60))
     assert (figures.raw_rate, figures.corrected_rate, figures.corrected_by) == (0.8, 1, "labels")
     assert 0.9 < figures.corrected_interval[0] < 0.95 and figures.corrected_interval[1] == 1
-    assert (figures.labelled, figures.overruled, figures.confirmed_pass_k) == (60, 20, 1)
+    assert (figures.labelled, figures.overruled, figures.confirmed_pass_k[5]) == (60, 20, 1)
     unlabelled = result(judged(HARSH))
     assert (unlabelled.corrected_rate, unlabelled.corrected_interval, unlabelled.corrected_by) == (None, None, None)
     assert not decide(judged(HARSH)).judged_by_people

@@ -158,7 +158,8 @@ byId("show-drafts").onclick = () => showTab("drafts");
 await act(async () => {
   const [first, drafts] = await Promise.all([ask("next"), ask("drafts")]);
   show(first.question);
-  byId("drafts").replaceChildren(...(drafts.length ? drafts.map(draftCard) : ["No draft case is waiting."]));
+  const order = element("p", "hint", "Approving changes the suite, and `gate --resume` needs it as it was. So after labelling, resume first.");
+  byId("drafts").replaceChildren(...(drafts.length ? [order, ...drafts.map(draftCard)] : ["No draft case is waiting."]));
   countDrafts();
   showTab(!question && drafts.length ? "drafts" : "transcripts");
 });
