@@ -9,6 +9,7 @@ _DRAWS = 4000
 _JEFFREYS = 0.5
 # The weakest of twenty real judges passes good transcripts 14 points more often than bad ones.
 _LEAST_USEFUL_EDGE, _DOUBT_OF_AN_EDGE = 0.1, 0.15
+_EDGE_OF_A_GOOD_JUDGE = 0.4
 
 
 class Estimate(NamedTuple):
@@ -17,7 +18,7 @@ class Estimate(NamedTuple):
     high: float
     """The ends of a 95% interval."""
     at_least: float
-    """Exceeded 24 times in 25."""
+    """Exceeded 24 times in 25, or for a weak judge's measured errors, 39 in 40."""
 
 
 class Stratum(NamedTuple):
@@ -116,4 +117,5 @@ def good_share_by_errors(passes: int, trials: int, independence: float, errors: 
     shares = np.clip((seen - on_bad)[tells] / (on_good - on_bad)[tells], 0, 1)
     value = min(1.0, max(0.0, (passes / trials - errors.on_bad.share) / edge))
     # Where the judge may be unable to tell good from bad, nothing shows that any trial is good.
-    return _estimate(value, np.append(shares, np.zeros(_DRAWS - len(shares))), shares)
+    estimate = _estimate(value, np.append(shares, np.zeros(_DRAWS - len(shares))), shares)
+    return estimate if edge >= _EDGE_OF_A_GOOD_JUDGE else estimate._replace(at_least=estimate.low)

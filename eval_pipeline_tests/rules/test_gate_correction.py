@@ -94,3 +94,11 @@ def test_a_corrected_share_stays_between_none_and_all():
     errors = JudgeErrors(Tally(800, 200), Tally(200, 800))
     assert good_share_by_errors(300, 300, 1, errors) == (1, 1, 1, 1)
     assert good_share_by_errors(0, 300, 1, errors) == (0, 0, 0, 0)
+
+
+def test_a_weak_judge_must_show_more_before_its_rate_is_believed():
+    good, weak = (
+        good_share_by_errors(260, 300, 1, JudgeErrors(Tally(900, 100), Tally(passed, 1000 - passed)))
+        for passed in (490, 510)
+    )
+    assert good.at_least > good.low and weak.at_least == weak.low
