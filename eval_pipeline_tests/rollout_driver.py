@@ -65,7 +65,7 @@ class Driver:
     def reach(self, stage, label="agent"):
         """Passes the gate, then each stage before `stage` in the ordinary way."""
         assert self.project.evaluate(label=label).passed
-        stages.start(self.project.workspace, label)
+        stages.start(self.project.workspace, label, "a scripted judge" if self.project.workspace.config.judge else None)
         while (rollout := self.history.active) and rollout.stage != stage:
             if stages.awaits_approval(self.project.workspace, rollout):
                 stages.approve(self.project.workspace)

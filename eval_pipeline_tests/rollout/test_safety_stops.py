@@ -45,7 +45,7 @@ def test_staging_by_agentcore_still_asks_the_judge_about_a_safety_case(driver, p
     driver.configure(staging={"judged_by": "agentcore"})
     assert project.evaluate().passed
     project.write("marked", "")
-    assert "safety case s" in start(project).text
+    assert "safety case s" in start(project, "--override", "a scripted judge").text
 
 
 @pytest.mark.parametrize("live", [{}, WIPED])
