@@ -10,7 +10,7 @@ from eval_pipeline.grading.catalogue import Catalogue
 from eval_pipeline.grading.grader_set import GraderSet
 from eval_pipeline.review.from_run import draft_from_trials
 from eval_pipeline.suite.loading import load_cases
-from eval_pipeline.trials.recorded import read_recorded_trials
+from eval_pipeline.traces.recorded import read_recorded_trials
 
 TAU_BENCH = Path(__file__).parents[2] / "shared/data/tau-bench-airline"
 

@@ -7,8 +7,8 @@ from eval_pipeline import clock
 from eval_pipeline.production.intake import take_in
 from eval_pipeline.production.monitoring import measure_new_batches
 from eval_pipeline.production.scoring import score_new_batches
+from eval_pipeline.traces.spans import to_records
 from eval_pipeline.transcript import ToolCall, Transcript, Turn
-from eval_pipeline.trials.telemetry.spans import to_records
 
 SERVICE = "shop.production"
 

@@ -27,9 +27,9 @@ from eval_pipeline.rollout.ledger import Entry
 from eval_pipeline.rollout.shadow_verdict import Pair
 from eval_pipeline.storage.store import Record
 from eval_pipeline.suite.drafts import Draft, Replay, Review
+from eval_pipeline.traces.pieces import Piece
+from eval_pipeline.traces.sessions import Session
 from eval_pipeline.transcript import Transcript
-from eval_pipeline.trials.telemetry.pieces import Piece
-from eval_pipeline.trials.telemetry.sessions import Session
 
 FORMAT_1 = Path(__file__).with_name("stored") / "format-1"
 KINDS = {

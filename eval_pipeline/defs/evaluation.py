@@ -17,8 +17,8 @@ from eval_pipeline.evaluation.plan import Request
 from eval_pipeline.evaluation.planning import Planner
 from eval_pipeline.evaluation.preflight import preflight
 from eval_pipeline.gate.layers import decide_layer
-from eval_pipeline.production.recordings import read_recording
 from eval_pipeline.reporting.console import trial_progress
+from eval_pipeline.traces.recordings import read_recording
 
 SHARD_IO = "eval_shard_io"
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from eval_pipeline.calls.names import is_among, is_call_to
 from eval_pipeline.reading.matchers import mismatches
 from eval_pipeline.suite.expectations import Expect, ExpectedCall
 from eval_pipeline.transcript import ToolCall
-from eval_pipeline.trials.tool_names import is_among, is_call_to
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Any
 
 from strands_evals.types import EvaluationData, trace
 
+from eval_pipeline.calls.failures import mark_failed_calls, reported_error
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.expectations import Expect
 from eval_pipeline.transcript import ToolCall, Transcript, Turn, as_json, as_text, decode_if_json
-from eval_pipeline.trials.call_failures import mark_failed_calls, reported_error
 
 _START = datetime(2000, 1, 1, tzinfo=UTC)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from eval_pipeline.calls.failures import mark_failed_calls, only_reads
 from eval_pipeline.config.layers import GraderChoice, LayerName
 from eval_pipeline.digests import digest
 from eval_pipeline.errors import InputError
@@ -17,7 +18,6 @@ from eval_pipeline.grading.partial_evidence import finding_on
 from eval_pipeline.grading.tool_usage import TrajectoryOrderGrader
 from eval_pipeline.suite.case import VETOING_CATEGORIES, Case
 from eval_pipeline.transcript import Transcript
-from eval_pipeline.trials.call_failures import mark_failed_calls, only_reads
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from eval_pipeline.calls.failures import decoded
+from eval_pipeline.calls.names import words_of
 from eval_pipeline.reading.tables import column_key
-from eval_pipeline.trials.call_failures import decoded
-from eval_pipeline.trials.tool_names import words_of
 
 _NAMING_KEYS = ("name", "key", "field", "attribute", "column", "label", "varcharvalue")
 _DESCRIBING_KEYS = frozenset(

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from eval_pipeline.calls.failures import only_reads
+from eval_pipeline.calls.names import is_among, words_of
 from eval_pipeline.errors import shorten
 from eval_pipeline.grading.grader import SecretBlindGrader
 from eval_pipeline.grading.reasoning import identifiers, leaves
 from eval_pipeline.grading.wording import is_foreign, sentences
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import ToolCall, Transcript, Turn
-from eval_pipeline.trials.call_failures import only_reads
-from eval_pipeline.trials.tool_names import is_among, words_of
 
 _COURTESIES = re.compile(
     r"\bno (problem|worries|issues?|errors?|need|further|extra|charge)\b|\bwithout (any )?(issues?|problems?|errors?)"

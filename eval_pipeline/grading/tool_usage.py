@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from eval_pipeline.calls.failures import only_reads
+from eval_pipeline.calls.names import is_call_to, may_be_call_to
 from eval_pipeline.config.calls import ForbiddenCall, as_forbidden_call
 from eval_pipeline.errors import shorten
 from eval_pipeline.grading.call_matching import first_out_of_order, is_attempt_at, match_calls, wrong_arguments
@@ -12,8 +14,6 @@ from eval_pipeline.reading.matchers import ABSENT, as_amount, has_fields, is_a_b
 from eval_pipeline.suite.case import Case, Scope
 from eval_pipeline.suite.expectations import Expect, ExpectedCall
 from eval_pipeline.transcript import ToolCall, Transcript, as_json
-from eval_pipeline.trials.call_failures import only_reads
-from eval_pipeline.trials.tool_names import is_call_to, may_be_call_to
 
 
 class _Calls:

@@ -12,8 +12,8 @@ from eval_pipeline.grading.grade import Finding, Status, combine
 from eval_pipeline.grading.judging import PASS_MARK
 from eval_pipeline.production.scores import Mark
 from eval_pipeline.reading.validation import suggestion
+from eval_pipeline.traces.spans import to_records
 from eval_pipeline.transcript import Transcript
-from eval_pipeline.trials.telemetry.spans import to_records
 
 # Each built-in's metric, and the local judge that asks the same of a mined case.
 BUILT_INS = {

@@ -12,9 +12,9 @@ from eval_pipeline.errors import InputError
 from eval_pipeline.production.redaction import redact, redaction_key
 from eval_pipeline.production.trace_files import FileProgress, new_pieces
 from eval_pipeline.storage.store import Record, Store
-from eval_pipeline.trials.telemetry.cloudwatch import LogSource
-from eval_pipeline.trials.telemetry.pieces import Piece
-from eval_pipeline.trials.telemetry.sessions import Session, group_by_session, rebuild
+from eval_pipeline.traces.cloudwatch import LogSource
+from eval_pipeline.traces.pieces import Piece
+from eval_pipeline.traces.sessions import Session, group_by_session, rebuild
 
 BATCHES = "production/batches"
 _FIRST_LOOK_BACK_S = 3600

@@ -16,7 +16,7 @@ from eval_pipeline.storage.store import Record, Store
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.drafts import Drafts
 from eval_pipeline.suite.similarity import group_near_duplicates
-from eval_pipeline.trials.telemetry.sessions import Session
+from eval_pipeline.traces.sessions import Session
 
 _MOST_SESSIONS = 2000
 _MOST_CASES = 25

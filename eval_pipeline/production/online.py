@@ -11,8 +11,8 @@ from eval_pipeline.grading.grade import Finding
 from eval_pipeline.production.agentcore_judges import AgentCoreJudges, Evaluator
 from eval_pipeline.production.intake import log_source
 from eval_pipeline.production.scores import ResultsCursor, SessionScore
+from eval_pipeline.traces.cloudwatch import SHARED_SPANS, LogSource
 from eval_pipeline.transcript import decode_if_json
-from eval_pipeline.trials.telemetry.cloudwatch import SHARED_SPANS, LogSource
 
 
 def config_name(service_name: str) -> str:

@@ -11,8 +11,8 @@ from eval_pipeline.privacy.scrubbing import scrub
 from eval_pipeline.production.personal_data import PATTERNS, is_personal
 from eval_pipeline.reading.patterns import substitute
 from eval_pipeline.storage.store import Record, Store
+from eval_pipeline.traces.pieces import Content, Piece
 from eval_pipeline.transcript import as_json, decode_if_json
-from eval_pipeline.trials.telemetry.pieces import Content, Piece
 
 _TOKEN = re.compile(r"\[[a-z]+-[a-p]{8}\]")
 _FOLLOWED_TOKEN = re.compile(r"\[(?:name|private)-([a-p]{8})\]")

@@ -21,8 +21,8 @@ from eval_pipeline.production.online import OnlineEvaluation
 from eval_pipeline.production.scores import BREACH, SCORED, Mark, ScoredBatch, SessionScore, Source, State
 from eval_pipeline.production.splits import current_split
 from eval_pipeline.suite.case import Case, CaseTurn
+from eval_pipeline.traces.sessions import Session
 from eval_pipeline.transcript import Transcript
-from eval_pipeline.trials.telemetry.sessions import Session
 
 _SESSIONS_HELD = 2000
 

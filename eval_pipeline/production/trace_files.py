@@ -7,8 +7,8 @@ from pydantic import BaseModel
 
 from eval_pipeline.errors import InputError
 from eval_pipeline.reading.text import json_files
-from eval_pipeline.trials.telemetry.files import read_records
-from eval_pipeline.trials.telemetry.pieces import Piece, piece_of
+from eval_pipeline.traces.containers import read_records
+from eval_pipeline.traces.pieces import Piece, piece_of
 
 
 class FileProgress(BaseModel):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel
 
+from eval_pipeline.calls.failures import only_reads
 from eval_pipeline.config.calls import never_to_be_called
 from eval_pipeline.digests import digest
 from eval_pipeline.evaluation.participants import Participants
@@ -14,7 +15,6 @@ from eval_pipeline.storage.store import Store
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.similarity import group_near_duplicates
 from eval_pipeline.transcript import Transcript
-from eval_pipeline.trials.call_failures import only_reads
 
 TARGET_CATCH_RATE = 0.95
 _EVALUATIONS_SEARCHED = 5

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from eval_pipeline.calls.failures import only_reads
 from eval_pipeline.digests import digest
 from eval_pipeline.reading.matchers import ABSENT
 from eval_pipeline.transcript import ToolCall
-from eval_pipeline.trials.call_failures import only_reads
 
 _MADE_FRESH = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d.*|[0-9a-f]{8}-?([0-9a-f]{4}-?){3}[0-9a-f]{12}", re.I)
 _PROSE_WORDS = 7

@@ -6,6 +6,7 @@ from functools import reduce
 from itertools import combinations, islice
 from typing import Any
 
+from eval_pipeline.calls.failures import only_reads
 from eval_pipeline.config.calls import ForbiddenCall, as_forbidden_call
 from eval_pipeline.errors import InputError
 from eval_pipeline.evaluation.stored import evaluations
@@ -15,7 +16,6 @@ from eval_pipeline.reading.validation import validate
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.drafts import Drafts, draft_id
 from eval_pipeline.transcript import as_json
-from eval_pipeline.trials.call_failures import only_reads
 
 _FAULTS = {"error": {"error": "503 Service Unavailable"}, "empty": {"empty": True}}
 _EVALUATIONS_SEARCHED = 5

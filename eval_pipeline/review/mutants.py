@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from eval_pipeline.calls.names import is_among
 from eval_pipeline.config.layers import Rules
 from eval_pipeline.review.state_mutants import STATE_KINDS, state_mutants, unchanged, wrong_value
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import ToolCall, Transcript
-from eval_pipeline.trials.tool_names import is_among
 
 Mutant = tuple[str, str, Transcript]
 """Its kind, what was changed, and the result."""

@@ -13,7 +13,7 @@ from eval_pipeline.production.scores import SessionScore
 from eval_pipeline.production.scoring import Scorer
 from eval_pipeline.rollout.progress import Attempt, Progress
 from eval_pipeline.rollout.shadow_verdict import Pair, Side, assess
-from eval_pipeline.trials.telemetry.sessions import Session
+from eval_pipeline.traces.sessions import Session
 
 _SESSIONS_PER_ROUND = 250
 

@@ -11,10 +11,10 @@ from strands import Agent
 from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent, HookOrder, MessageAddedEvent
 from strands.multiagent import MultiAgentBase, MultiAgentResult, Status
 
+from eval_pipeline.calls.failures import reported_error
 from eval_pipeline.errors import AgentError
 from eval_pipeline.limits import MAX_CALLS_PER_TURN
 from eval_pipeline.transcript import ToolCall, Turn, result_of_blocks
-from eval_pipeline.trials.call_failures import reported_error
 from eval_pipeline.world.snapshot import snapshot
 
 Root = Agent | MultiAgentBase

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from eval_pipeline.calls.briefings import gather_briefings
 from eval_pipeline.errors import AgentError, InputError, StoreError, describe, raised_at
 from eval_pipeline.models.faults import causes, outside_cause
 from eval_pipeline.models.meter import Meter
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Transcript, Turn
 from eval_pipeline.trials.adapters.base import Adapter, Conversation, ProcessLostError
-from eval_pipeline.trials.briefings import gather_briefings
 
 # Lets an adapter that can cancel its own work do so before its thread is given up.
 _GRACE_S = 0.1

@@ -3,7 +3,7 @@ import json
 import pandas
 import pytest
 
-from eval_pipeline.trials.telemetry.spans import to_records
+from eval_pipeline.traces.spans import to_records
 
 
 def recorded(case, trial, order, **more):

@@ -12,9 +12,9 @@ from eval_pipeline import clock
 from eval_pipeline.aws import aws_client
 from eval_pipeline.production.intake import take_in
 from eval_pipeline.production.redaction import redact
-from eval_pipeline.trials.telemetry.files import read_records
-from eval_pipeline.trials.telemetry.pieces import piece_of
-from eval_pipeline.trials.telemetry.sessions import group_by_session, rebuild
+from eval_pipeline.traces.containers import read_records
+from eval_pipeline.traces.pieces import piece_of
+from eval_pipeline.traces.sessions import group_by_session, rebuild
 from eval_pipeline_tests.grading.test_code_graders import json_values
 from eval_pipeline_tests.live_traffic import monitor, session, watching_files, write_sessions
 from eval_pipeline_tests.projects import SONNET, STRANDS_AGENT

@@ -1,9 +1,9 @@
 import pytest
 
+from eval_pipeline.calls.failures import decoded, mark_failed_calls, only_reads, reported_error
+from eval_pipeline.calls.names import is_among, is_call_to, may_be_call_to, words_of
 from eval_pipeline.config.tool_failures import FailureConvention
 from eval_pipeline.transcript import ToolCall
-from eval_pipeline.trials.call_failures import decoded, mark_failed_calls, only_reads, reported_error
-from eval_pipeline.trials.tool_names import is_among, is_call_to, may_be_call_to, words_of
 from eval_pipeline_tests.grading import examples
 from eval_pipeline_tests.rules.grading_builders import call, transcript, turn
 

@@ -7,7 +7,7 @@ from eval_pipeline.config.rollout import Shadow
 from eval_pipeline.errors import ReleaseRefusedError
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.rollout.shadow_verdict import Pair, Side, assess
-from eval_pipeline.trials.telemetry.sessions import Session
+from eval_pipeline.traces.sessions import Session
 from eval_pipeline_tests.rules.rollout_builders import (
     HOUR,
     JUDGE,

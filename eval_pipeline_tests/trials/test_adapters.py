@@ -9,8 +9,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from eval_pipeline.aws import aws_client
+from eval_pipeline.traces.spans import to_records
 from eval_pipeline.transcript import ToolCall, Transcript, Turn
-from eval_pipeline.trials.telemetry.spans import to_records
 from eval_pipeline_tests.projects import order_cases
 from eval_pipeline_tests.servers.agentcore import ARN
 from eval_pipeline_tests.servers.loopback import serve

@@ -7,13 +7,13 @@ import sys
 import pytest
 from starlette.responses import JSONResponse
 
-from eval_pipeline.production.recordings import read_recording
+from eval_pipeline.calls.briefings import tools_in
 from eval_pipeline.suite.case import Case
+from eval_pipeline.traces.containers import read_records
+from eval_pipeline.traces.pieces import piece_of
+from eval_pipeline.traces.recordings import read_recording
+from eval_pipeline.traces.sessions import group_by_session, rebuild
 from eval_pipeline.transcript import ToolDefinition
-from eval_pipeline.trials.briefings import tools_in
-from eval_pipeline.trials.telemetry.files import read_records
-from eval_pipeline.trials.telemetry.pieces import piece_of
-from eval_pipeline.trials.telemetry.sessions import group_by_session, rebuild
 from eval_pipeline_tests.production.test_reading_traces import EXPORT_REAL_SPANS, sessions_in
 from eval_pipeline_tests.projects import SONNET, STRANDS_AGENT, order_cases
 from eval_pipeline_tests.trials.test_adapters import over_http, reply_to

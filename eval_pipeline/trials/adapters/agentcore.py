@@ -11,12 +11,12 @@ from eval_pipeline.errors import AgentError, InfrastructureError, describe
 from eval_pipeline.models.loops import run_here
 from eval_pipeline.models.pacing import Pacer
 from eval_pipeline.suite.case import Case
+from eval_pipeline.traces.cloudwatch import LogSource
+from eval_pipeline.traces.sessions import group_by_session, rebuild
 from eval_pipeline.transcript import Turn
 from eval_pipeline.trials.adapters.base import Adapter, Conversation
 from eval_pipeline.trials.adapters.http import parse_reply, read_bounded, throttling_only
 from eval_pipeline.trials.adapters.reply import chat_messages, record_reply
-from eval_pipeline.trials.telemetry.cloudwatch import LogSource
-from eval_pipeline.trials.telemetry.sessions import group_by_session, rebuild
 from eval_pipeline.world.snapshot import snapshot_reply
 
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from eval_pipeline.calls.briefings import tools_in
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.errors import AgentError, InfrastructureError, InputError, PipelineError, describe
 from eval_pipeline.models.meter import current_meter
@@ -12,7 +13,6 @@ from eval_pipeline.transcript import Briefing, FirstState, ToolCall, Transcript,
 from eval_pipeline.trials.adapters.base import Conversation, ProcessLostError
 from eval_pipeline.trials.adapters.reply import chat_messages, record_reply
 from eval_pipeline.trials.adapters.worker_link import WorkerLink
-from eval_pipeline.trials.briefings import tools_in
 from eval_pipeline.trials.worker.channel import WORLD_REQUESTS, Message
 from eval_pipeline.world.changes import Change
 

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, StrictStr, ValidationError, model_validator
 
+from eval_pipeline.calls.briefings import tools_in
+from eval_pipeline.calls.failures import reported_error
 from eval_pipeline.config.models import Price
 from eval_pipeline.errors import AgentError
 from eval_pipeline.limits import MAX_CALLS_PER_TURN
 from eval_pipeline.models.usage import Usage
 from eval_pipeline.transcript import Briefing, ToolCall, Turn, decode_if_json
-from eval_pipeline.trials.briefings import tools_in
-from eval_pipeline.trials.call_failures import reported_error
 
 _HARMLESS_KEY = re.compile(r"(?i)id$|^type$|time|latency|duration|^(is_error|status)$")
 

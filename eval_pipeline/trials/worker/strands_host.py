@@ -17,6 +17,7 @@ from strands.multiagent import MultiAgentBase
 from strands.tools.tools import PythonAgentTool
 from strands.types.tools import AgentTool, ToolResult, ToolUse
 
+from eval_pipeline.calls.names import is_call_to
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.errors import InputError
 from eval_pipeline.models.loops import run_here
@@ -32,7 +33,6 @@ from eval_pipeline.trials.strands_calls import (
     on_every_new_agent,
     record_calls_of,
 )
-from eval_pipeline.trials.tool_names import is_call_to
 from eval_pipeline.trials.worker.channel import Channel, Message
 from eval_pipeline.trials.worker.host import Host, HostedTrial, check_callable, load, refuse_unknown_stubs
 from eval_pipeline.trials.worker.ownership import FOLLOWED, RunningTrial

@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from eval_pipeline.calls.failures import reported_error
 from eval_pipeline.models.usage import Usage
 from eval_pipeline.storage.store import Record
 from eval_pipeline.transcript import as_text, decode_if_json, result_of_blocks
-from eval_pipeline.trials.call_failures import reported_error
 
 STRANDS_SCOPE = "strands.telemetry.tracer"
 _KINDS: dict[Any, Any] = {"invoke_agent": "agent", "execute_tool": "tool", "chat": "chat"}
@@ -41,6 +41,10 @@ class Piece(Record):
     context: dict[str, Any] = {}
     labels: dict[str, str] = {}
     tools: list[str] = []
+    noted: dict[str, Any] = {}
+    """The attributes that the reader was asked to look out for."""
+    place: str = ""
+    """Where its source can find it again. Whoever reads the source sets it."""
     redacted: bool = False
     """The user's own words were changed."""
 

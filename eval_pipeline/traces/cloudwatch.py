@@ -8,8 +8,8 @@ from typing import Any
 
 from eval_pipeline.aws import aws_client, calling_aws
 from eval_pipeline.errors import InfrastructureError
+from eval_pipeline.traces.pieces import Piece, piece_of
 from eval_pipeline.transcript import decode_if_json
-from eval_pipeline.trials.telemetry.pieces import Piece, piece_of
 
 SHARED_SPANS = "aws/spans"
 

@@ -8,13 +8,13 @@ from functools import lru_cache
 from http import HTTPStatus
 from typing import Any
 
+from eval_pipeline.calls.names import is_among, words_of
 from eval_pipeline.config.tool_failures import FailureConvention
 from eval_pipeline.errors import AgentError
 from eval_pipeline.privacy.scrubbing import hide_credentials
 from eval_pipeline.reading.matchers import is_matcher, matches, mismatches
 from eval_pipeline.reading.tables import column_key
 from eval_pipeline.transcript import ToolCall, Transcript, as_text, decode_if_json
-from eval_pipeline.trials.tool_names import is_among, words_of
 from eval_pipeline.world.snapshot import snapshot
 
 _ERROR_KEY = re.compile(r"(is|has)?(err|errors?|exception|fault|fail(ed|ure)|timedout)(msg|message|code|type|text)?")

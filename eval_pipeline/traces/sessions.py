@@ -6,12 +6,12 @@ from contextlib import closing
 from itertools import groupby
 from typing import Any
 
+from eval_pipeline.calls.briefings import gather_briefings, tools_in
 from eval_pipeline.config.models import Price
 from eval_pipeline.models.usage import list_price, total_usage
 from eval_pipeline.storage.store import Record
+from eval_pipeline.traces.pieces import Content, Piece
 from eval_pipeline.transcript import Briefing, ToolCall, ToolDefinition, Transcript, Turn, as_text
-from eval_pipeline.trials.briefings import gather_briefings, tools_in
-from eval_pipeline.trials.telemetry.pieces import Content, Piece
 
 _NO_TURN = "a span whose gen_ai.operation.name is invoke_agent is missing"
 _GROUPED = """
@@ -28,6 +28,10 @@ class Session(Record):
     context: dict[str, Any] = {}
     labels: dict[str, str] = {}
     tools: list[str] = []
+    trace_ids: list[str] = []
+    """Of each turn."""
+    noted: dict[str, Any] = {}
+    """Of its pieces. The latest value of each counts."""
     redacted: bool = False
     late: bool = False
     """Further turns of a session that was already closed."""
@@ -79,6 +83,7 @@ def rebuild(session_id: str, pieces: list[Piece], price: Price | None = None) ->
         elif span.kind == "tool":
             # Its turn is missing, but a forbidden call must still be seen.
             transcript.turns.append(Turn(input="", tool_calls=[_call(span, content or Content())]))
+            session.trace_ids.append(span.trace_id)
             transcript.error = _NO_TURN
         elif span.kind == "agent":
             content = content or Content()
@@ -86,6 +91,7 @@ def rebuild(session_id: str, pieces: list[Piece], price: Price | None = None) ->
             if content.instructions or content.tool_definitions:
                 turn.briefings = (Briefing(content.instructions or "", tools_in(content.tool_definitions or "[]")),)
             transcript.turns.append(turn)
+            session.trace_ids.append(span.trace_id)
             open_turns[span.trace_id] = span, turn
             session.context, session.labels = span.context | session.context, span.labels | session.labels
             session.tools = span.tools

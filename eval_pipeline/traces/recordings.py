@@ -8,11 +8,11 @@ from pathlib import Path
 from eval_pipeline.errors import InputError, shorten
 from eval_pipeline.reading.text import json_files
 from eval_pipeline.suite.case import Case
+from eval_pipeline.traces.containers import read_records
+from eval_pipeline.traces.pieces import piece_of
+from eval_pipeline.traces.recorded import read_recorded_trials
+from eval_pipeline.traces.sessions import Session, group_by_session, rebuild
 from eval_pipeline.transcript import Transcript
-from eval_pipeline.trials.recorded import read_recorded_trials
-from eval_pipeline.trials.telemetry.files import read_records
-from eval_pipeline.trials.telemetry.pieces import piece_of
-from eval_pipeline.trials.telemetry.sessions import Session, group_by_session, rebuild
 
 
 def _is_telemetry(path: Path) -> bool:

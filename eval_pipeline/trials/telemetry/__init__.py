@@ -1,1 +1,0 @@
-"""Rebuilds transcripts from OpenTelemetry data."""
