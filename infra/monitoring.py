@@ -1,5 +1,6 @@
 """A dashboard and alarms, from the thresholds in eval.yaml."""
 
+from eval_pipeline.production.silence import SHORTEST_SILENCE_MINUTES
 import aws_cdk as cdk
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_cloudwatch_actions as actions
@@ -63,7 +64,7 @@ def add_monitoring(stack: cdk.Stack, config: ProductionConfig, topic: sns.Topic)
         "MonitoringStopped",
         threshold=1,
         comparison_operator=cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
-        evaluation_periods=max(2, round(config.silence_minutes / _MINUTES["code"])),
+        evaluation_periods=max(2, round((config.silence_minutes or SHORTEST_SILENCE_MINUTES) / _MINUTES["code"])),
         treat_missing_data=cloudwatch.TreatMissingData.BREACHING,
     )
     stopped.add_alarm_action(actions.SnsAction(topic))

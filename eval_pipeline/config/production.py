@@ -1,5 +1,6 @@
 """Where production traces come from, and what is done with them."""
 
+from typing import Any
 from typing import Literal, Self
 
 from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, model_validator
@@ -44,13 +45,36 @@ class CustomEvaluator(UserModel):
     metric: QualityMetric | None = None
 
 
+class Outcome(UserModel):
+    """The app's own word on how a session went, or its user's."""
+
+    attribute: FilledText = "eval.outcome"
+    good: list[JsonValue] = [True, 1, "true", "success", "resolved", "good", "up", "thumbs_up", "positive"]
+    bad: list[JsonValue] = [False, 0, -1, "false", "failure", "unresolved", "bad", "down", "thumbs_down", "negative"]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _both_or_neither(cls, value: Any) -> Any:
+        if isinstance(value, dict) and ("good" in value) != ("bad" in value):
+            raise ValueError("give both `good` and `bad`, or neither")
+        return value
+
+    def went_well(self, value: Any) -> bool | None:
+        """None for a value that is neither. Exporters write 1, 1.0 and "1" alike."""
+
+        def plain(each: Any) -> str:
+            return str(each).strip().lower().removesuffix(".0")
+
+        return False if plain(value) in map(plain, self.bad) else plain(value) in map(plain, self.good) or None
+
+
 class ProductionConfig(UserModel):
     agentcore: RuntimeArn | None = None
     endpoint: EndpointName = "production"
     log_groups: TextList = []
     service_name: str | None = None
     files: FilledText | None = None
-    """A file or folder of OTLP JSON, in place of CloudWatch Logs."""
+    """A file or folder of traces, in place of CloudWatch Logs."""
     url: Url | None = None
     """The live agent's own URL, which replays and shadow traffic must never reach."""
     region: str | None = None
@@ -59,9 +83,15 @@ class ProductionConfig(UserModel):
     """A session is over once it has been quiet this long."""
     late_minutes: PositiveFloat = 10
     """How late an event may arrive and still be read."""
-    silence_minutes: PositiveFloat = 30
+    silence_minutes: PositiveFloat | None = None
+    """Alert after this long with no traffic. By default, only when traffic was to be expected."""
+    keep_days: PositiveFloat = 30
+    """How long the redacted text of failed, sampled and shadowed sessions is kept."""
+    outcome: Outcome = Outcome()
     context: dict[str, JsonValue] = {}
     redact: list[Pattern] = []
+    name_model: FilledText | None = None
+    """A folder that holds the model which finds names, for a machine that cannot download it."""
     price: Price | None = None
     sample_rate: float = Field(0.02, ge=0, le=1)
     judged_by: Literal["local", "agentcore", "agentcore_online"] = "local"

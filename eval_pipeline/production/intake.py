@@ -1,126 +1,184 @@
-"""Reads new telemetry, and closes each session exactly once."""
+"""Reads new telemetry, grades each turn as it ends, and closes each session exactly once."""
 
-import heapq
-import uuid
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import chain, islice
 
 from eval_pipeline import clock
-from eval_pipeline.config.production import ProductionConfig
-from eval_pipeline.config.project import Project
-from eval_pipeline.errors import InputError
-from eval_pipeline.production.redaction import redact, redaction_key
-from eval_pipeline.production.trace_files import FileProgress, new_pieces
-from eval_pipeline.storage.store import Record, Store
-from eval_pipeline.traces.cloudwatch import LogSource
+from eval_pipeline.evaluation.workspace import Workspace
+from eval_pipeline.garbage import collecting_rarely
+from eval_pipeline.production.batches import BATCHES, Batch, delete_text_before, next_batch
+from eval_pipeline.production.keeping import Keeper
+from eval_pipeline.production.redaction import redactor_for, safe_labels
+from eval_pipeline.production.scores import SessionScore
+from eval_pipeline.production.scoring import Scorer
+from eval_pipeline.production.session_scores import closing_score, score_so_far
+from eval_pipeline.production.session_states import ClosedSessions, SessionState
+from eval_pipeline.production.sources import TraceSource
+from eval_pipeline.production.turn_grading import TurnGrader, by_trace
+from eval_pipeline.storage.store import Record
+from eval_pipeline.traces.following import FileProgress
 from eval_pipeline.traces.pieces import Piece
-from eval_pipeline.traces.sessions import Session, group_by_session, rebuild
+from eval_pipeline.traces.sessions import group_by_session
 
-BATCHES = "production/batches"
 _FIRST_LOOK_BACK_S = 3600
 _MOST_PROBLEMS = 20
-# AgentCore ends every session within eight hours.
-_LONGEST_SESSION_S = 9 * 3600
+_SESSIONS_AT_ONCE = 1000
+_MOST_SHADOWED_A_READ = 300
 
 
-class Batch(Record):
-    """One read. It counts only once this record exists, so a run that fails half way changes nothing."""
-
-    number: int = 0
-    folder: str = "production/none"
-    read_until: float
-    files: dict[str, FileProgress] = {}
-    problems: list[str] = []
-    closed: int = 0
-    pending: int = 0
-    late_turns: int = 0
-
-    def sessions(self, store: Store) -> Iterator[Session]:
-        return store.replay(f"{self.folder}/sessions", Session)
+class FilesRead(Record):
+    files: dict[str, FileProgress]
 
 
-class _Closed(Record):
-    session_id: str
-    ended_at: float
+@dataclass
+class _Arrival:
+    raw_id: str
+    state: SessionState
+    pieces: list[Piece] = field(default_factory=list)
 
 
-def log_source(config: ProductionConfig) -> LogSource:
-    if config.agentcore:
-        return LogSource.of_runtime(config.agentcore, config.endpoint)
-    return LogSource(tuple(config.log_groups), config.service_name, config.region)
+class _Read:
+    def __init__(self, workspace: Workspace, last: Batch, batch: Batch, shadowing: bool, stack: ExitStack) -> None:
+        self._store, self._config, self._batch = workspace.store, workspace.project.production(), batch
+        self._now, self._shadow_places = batch.read_until, _MOST_SHADOWED_A_READ * shadowing
+        self._redactor, self._scorer = redactor_for(workspace.project, self._store), Scorer(workspace)
+        self._grader, self._closed = TurnGrader(self._scorer), ClosedSessions(self._store, last)
+        files = self._store.find(f"{last.carried}/files.json", FilesRead)
+        self.source = TraceSource(workspace.project, files.files if files else last.files)
+        self._open = {each.session_id: each for each in self._store.replay(f"{last.carried}/open", SessionState)}
+        self._by_key = {key: state for state in self._open.values() for key in state.keys}
 
+        def journal(key: str) -> Callable[..., None]:
+            return stack.enter_context(self._store.buffered(key))
 
-def batches_since(store: Store, moment: float) -> Iterator[Batch]:
-    """Newest first."""
-    for number in range(store.count(BATCHES), 0, -1):
-        if (batch := store.numbered(BATCHES, number, Batch)).read_until < moment:
-            return
-        yield batch
+        self._keeper = Keeper(self._redactor, self._store, batch, journal(f"{batch.text}/sessions"))
+        self._keep_part, self._keep_open = journal(f"{batch.text}/parts"), journal(f"{batch.carried}/open")
+        self._keep_score, self._keep_closed = journal(f"{batch.folder}/graded"), journal(f"{batch.folder}/closed")
 
+    def _state_of(self, session_id: str, trace_ids: Iterable[str]) -> SessionState:
+        """A span may come before the one that names its session, or long after it."""
+        by_trace_id = {id(state): state for key in trace_ids if (state := self._by_key.get(key))}.values()
+        state = self._by_key.get(session_id)
+        nameless = [each for each in by_trace_id if each is not state and each.session_id in each.traces]
+        if state is None and session_id in trace_ids:
+            state = next(iter(by_trace_id), None)
+        state = state or SessionState(session_id=session_id, ended_at=0)
+        for other in (each for each in nameless if each is not state):
+            self._open.pop(other.session_id, None)
+            state.traces, state.breaches = other.traces | state.traces, other.breaches | state.breaches
+            state.marks += [mark for mark in other.marks if mark not in state.marks]
+        return state
 
-def _fresh_pieces(project: Project, batch: Batch, start: float, session_id: str | None = None) -> Iterator[Piece]:
-    config = project.production()
-    if not config.files:
-        return log_source(config).pieces(start, batch.read_until, session_id)
-    pieces = new_pieces(project.resolve(config.files), batch.files, batch.problems)
-    return (piece for piece in pieces if config.service_name in (None, piece.service))
+    def _arrivals(self, groups: list[tuple[str, list[Piece]]]) -> list[_Arrival]:
+        named = [(self._redactor.identifier(raw_id), raw_id, pieces) for raw_id, pieces in groups]
+        keys = {key for name, _, pieces in named for key in (name, *(piece.trace_id for piece in pieces))}
+        for key, state in self._closed.find(keys - self._by_key.keys()).items():
+            self._by_key.setdefault(key, self._by_key.get(state.session_id, state))
+        arrivals: dict[str, _Arrival] = {}
+        for name, raw_id, pieces in named:
+            state = self._state_of(name, {piece.trace_id for piece in pieces})
+            arrivals.setdefault(state.session_id, _Arrival(raw_id, state)).pieces += pieces
+        return [each for each in arrivals.values() if any(map(each.state.is_new, each.pieces))]
 
+    def _with_earlier_turns(self, arrivals: list[_Arrival]) -> None:
+        lacking = {
+            trace_id: trace
+            for each in arrivals
+            for trace_id, trace in each.state.traces.items()
+            if not trace.is_all_in(piece for piece in each.pieces if piece.trace_id == trace_id)
+        }
+        found = defaultdict(list)
+        for piece in self.source.again(lacking):
+            found[piece.trace_id].append(piece)
+        for each in arrivals:
+            each.pieces[:0] = [piece for trace_id in each.state.traces for piece in found[trace_id]]
 
-def _unclosed(store: Store, pieces: Iterable[Piece], since: float) -> Iterator[tuple[str, list[Piece], bool]]:
-    """Each session's pieces that came after it was last closed, and whether it ever was.
+    def _advance(self, arrival: _Arrival) -> SessionScore | None:
+        state, was_known = arrival.state, bool(arrival.state.ended_at)
+        fresh = {piece.trace_id for piece in arrival.pieces if state.is_new(piece)}
+        graded = self._grader.grade(arrival.raw_id, state, by_trace(arrival.pieces), fresh)
+        session = graded.session
+        # A clock that is ahead must not keep its session open, nor pass for traffic that is yet to come.
+        state.ended_at = max(state.ended_at, min(session.ended_at, self._now))
+        state.labels = safe_labels(self._redactor, session.labels) | state.labels
+        state.for_judge |= self._scorer.is_sampled(state)
+        if not was_known and self._shadow_places:
+            state.for_shadow, self._shadow_places = True, self._shadow_places - 1
+        unfinished = not all(trace.graded for trace in state.traces.values())
+        state.unreadable = (session.transcript.error or state.unreadable or "part of it is gone") if unfinished else None
+        self._batch.turns += len(graded.new_turns)
+        self._batch.late_turns += state.counted * len(graded.new_turns)
+        self._batch.ever_read = True
+        return score_so_far(state, self._keeper.take(state, graded), graded.new_turns)
 
-    Sessions and the lists of closed ones are both in order of id, so neither is held in memory.
-    """
-    lists = [store.replay(f"{batch.folder}/closed", _Closed) for batch in batches_since(store, since)]
-    closed = heapq.merge(*lists, key=lambda each: each.session_id)
-    known = next(closed, None)
-    for session_id, group in group_by_session(pieces):
-        ends = []
-        while known and known.session_id <= session_id:
-            ends += [known.ended_at] if known.session_id == session_id else []
-            known = next(closed, None)
-        if new := [piece for piece in group if not ends or piece.end > max(ends)]:
-            yield session_id, new, bool(ends)
+    def _is_over(self, state: SessionState) -> bool:
+        wait_minutes = self._config.idle_minutes + (self._config.late_minutes if state.unreadable else 0)
+        return self._now - state.ended_at >= wait_minutes * 60
 
+    def _close(self, state: SessionState, latest: SessionScore | None) -> None:
+        # Feedback with no conversation behind it is no session.
+        is_a_session = state.scored or state.unreadable
+        if is_a_session and not state.counted:
+            self._keeper.close(state)
+            latest = closing_score(state, latest, self._scorer.has_judge)
+            self._batch.closed, state.counted = self._batch.closed + 1, True
+        if latest:
+            self._keep_score(latest)
+        state.marks = [mark for mark in state.marks if mark.status != "pass" or mark.source == "app"]
+        self._closed.add_to_index(state)
+        self._keep_closed(state)
 
-def take_in(project: Project, store: Store) -> Batch:
-    config, now, key = project.production(), clock.now(), redaction_key(store)
-    last = store.latest(BATCHES, Batch) or Batch(read_until=now - _FIRST_LOOK_BACK_S)
-    batch = Batch(
-        number=last.number + 1, folder=f"production/traces/{uuid.uuid4().hex}", read_until=now, files=last.files
-    )
-    fresh = _fresh_pieces(project, batch, last.read_until - config.late_minutes * 60)
-    pieces = chain(store.replay(f"{last.folder}/pending", Piece), fresh)
-    with (
-        store.buffered(f"{batch.folder}/sessions") as keep,
-        store.buffered(f"{batch.folder}/closed") as close,
-        store.buffered(f"{batch.folder}/pending") as hold,
-    ):
-        for session_id, group, late in _unclosed(store, pieces, last.read_until - _LONGEST_SESSION_S):
-            if any(piece.context.get("shadow") for piece in group):
-                continue
-            redact(group, key, config.redact)
-            session = rebuild(session_id, group, config.price)
-            wait_minutes = config.idle_minutes + (config.late_minutes if session.transcript.error else 0)
-            if now - session.ended_at < wait_minutes * 60:
-                hold(*group)
-                batch.pending += not late
+    def take(self, groups: list[tuple[str, list[Piece]]]) -> None:
+        arrivals = self._arrivals([each for each in groups if not any(piece.context.get("shadow") for piece in each[1])])
+        self._with_earlier_turns(arrivals)
+        for arrival in arrivals:
+            state, was_known = arrival.state, bool(arrival.state.ended_at)
+            score = self._advance(arrival)
+            state.forget_old_traces()
+            # More of a session that was known may yet come in this read, under one of its traces' ids.
+            if self._is_over(state) and not was_known:
+                self._close(state, score)
             else:
-                session.late = late
-                keep(session)
-                close(_Closed(session_id=session_id, ended_at=session.ended_at))
-                batch.closed += not late
-                batch.late_turns += late * len(session.transcript.turns)
-    del batch.problems[_MOST_PROBLEMS:]
-    if store.create_numbered(BATCHES, batch.number, batch):
-        return batch
-    return store.numbered(BATCHES, batch.number, Batch)
+                self._open[state.session_id] = state
+                self._keep_score(*filter(None, [score]))
+
+    def finish(self) -> None:
+        for state in self._open.values():
+            if self._is_over(state):
+                self._close(state, None)
+            else:
+                self._keeper.carry(state, self._keep_part)
+                self._keep_open(state)
+                self._batch.pending += not state.counted
+        self._closed.store_index(self._batch)
+        self._batch.problems = list(dict.fromkeys(self.source.problems))[:_MOST_PROBLEMS]
+        if self.source.files:
+            self._store.create(f"{self._batch.carried}/files.json", FilesRead(files=self.source.files.progress))
 
 
-def find_session(project: Project, store: Store, session_id: str, hours: float) -> Session:
-    config, now = project.production(), clock.now()
-    for found, group in group_by_session(_fresh_pieces(project, Batch(read_until=now), now - hours * 3600, session_id)):
-        if found == session_id:
-            redact(group, redaction_key(store), config.redact)
-            return rebuild(session_id, group, config.price)
-    raise InputError(f"There is no session {session_id!r} in the last {hours:g} hours. Widen the search with --hours.")
+def _in_chunks(groups: Iterator[tuple[str, list[Piece]]]) -> Iterator[list[tuple[str, list[Piece]]]]:
+    return iter(lambda: list(islice(groups, _SESSIONS_AT_ONCE)), [])
+
+
+def take_in(workspace: Workspace, shadowing: bool = False) -> Batch:
+    """With `shadowing`, some sessions are kept to be copied to a candidate."""
+    store, config, now = workspace.store, workspace.project.production(), clock.now()
+    last = store.latest(BATCHES, Batch) or Batch(read_until=now - _FIRST_LOOK_BACK_S, ever_read=False)
+    batch = next_batch(last, now)
+    with ExitStack() as stack, collecting_rarely():
+        read = _Read(workspace, last, batch, shadowing, stack)
+        # 0.1.0 kept the redacted pieces of open sessions.
+        pieces = chain(
+            store.replay(f"{last.folder}/pending", Piece),
+            read.source.new_pieces(last.read_until - config.late_minutes * 60, now),
+        )
+        for groups in _in_chunks(group_by_session(pieces)):
+            read.take(groups)
+        read.finish()
+    won = store.create_numbered(BATCHES, batch.number, batch)
+    store.delete((last if won else batch).carried)
+    delete_text_before(store, now - config.keep_days * 86_400)
+    return batch if won else store.numbered(BATCHES, batch.number, Batch)

@@ -1,5 +1,7 @@
 """The production metrics of a batch of sessions, and publishing them to CloudWatch."""
 
+from typing import get_args
+from eval_pipeline.production.scores import Source
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from itertools import accumulate
@@ -24,7 +26,7 @@ class Metric(NamedTuple):
 
 
 METRICS = {
-    "task_completion": Metric("TaskCompletion", higher_is_better=True),
+    "task_completion": Metric("TaskCompletion", higher_is_better=True, sources=("code", "judge", "app")),
     "tool_selection": Metric("ToolSelectionAccuracy", higher_is_better=True),
     "helpfulness": Metric("Helpfulness", higher_is_better=True, sources=("judge",)),
     "hallucination": Metric("HallucinationRate"),
@@ -52,12 +54,19 @@ class Reading(BaseModel):
     def label(self) -> str:
         return f"{self.metric} ({self.source})" if "judge" in METRICS[self.metric].sources else self.metric
 
+    @property
+    def is_a_bound(self) -> bool:
+        """Graders that know no expectation can show that quality is poor, and never that it is good."""
+        return self.source == "code" and "judge" in METRICS[self.metric].sources
+
     def standing(self, bar: Bar | None) -> str:
         if bar is None:
             return "no baseline yet"
         sign = -1 if METRICS[self.metric].higher_is_better else 1
         if sign * self.value > sign * bar.alert:
             return "past alert"
+        if self.is_a_bound:
+            return "no alarm, but not measured: code sees few failures"
         return "on target" if sign * self.value < sign * bar.target or self.metric == "cost_usd" else "short of target"
 
 
@@ -83,7 +92,7 @@ class Histograms:
         """A metric that nothing measured is left out."""
         found = []
         for name, metric in METRICS.items():
-            for source in ("code", "judge"):
+            for source in get_args(Source):
                 if counts := self._counts.get((metric.series, source)):
                     total, values = counts.total(), sorted(counts)
                     value = sum(each * counts[each] for each in values) / total

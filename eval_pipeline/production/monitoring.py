@@ -1,11 +1,16 @@
 """Turns scored batches into metrics and incidents, and CloudWatch alarms into incidents too."""
 
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from eval_pipeline.production.scores import SessionScore
+from eval_pipeline.production.silence import Traffic, slot_of
 from eval_pipeline import clock
 from eval_pipeline.aws import aws_client, calling_aws
 from eval_pipeline.config.production import ProductionConfig
 from eval_pipeline.digests import digest
 from eval_pipeline.production.incidents import Incident, incidents_lacking, open_incident, send_alert
-from eval_pipeline.production.intake import BATCHES, Batch, batches_since
+from eval_pipeline.production.batches import BATCHES, Batch, batches_since
 from eval_pipeline.production.metrics import Histograms, Reading, bar_for
 from eval_pipeline.production.scores import SCORED, scores_between
 from eval_pipeline.production.watch import Watch
@@ -14,6 +19,7 @@ from eval_pipeline.storage.store import Record, Store
 MEASURED = "production/measured"
 _PUBLISHED = "production/published"
 _ALARM_LOOK_BACK_S = 3600
+_SORTED_SCORES = 5000
 # CloudWatch refuses points older than two weeks, which would stop a backlog for good.
 _OLDEST_POINT_S = 13 * 86_400
 
@@ -37,15 +43,32 @@ def _histograms(store: Store, number: int) -> Histograms:
     return histograms
 
 
+def _roughly_in_order(scores: Iterable[SessionScore]) -> Iterator[SessionScore]:
+    """The newest come last and in order, so that the end of a backlog is not diluted by all that went before."""
+    newest: list[tuple[float, int, SessionScore]] = []
+    for number, score in enumerate(scores):
+        heapq.heappush(newest, (score.ended_at, number, score))
+        if len(newest) > _SORTED_SCORES:
+            yield heapq.heappop(newest)[2]
+    yield from (score for _, _, score in sorted(newest))
+
+
 def _measure(config: ProductionConfig, store: Store, number: int, watch: Watch | None) -> Measured:
-    batch = store.numbered(BATCHES, number, Batch)
-    at = batch.read_until
+    at = store.numbered(BATCHES, number, Batch).read_until
     watch = watch or Watch(last_session_at=at, last_judgment_at=at)
+    watch.let_time_pass(at - store.numbered(BATCHES, max(1, number - 1), Batch).read_until)
     raised: dict[str, tuple[int, list[str]]] = {}
-    for score in scores_between(store, number, number):
+    histograms, began = Histograms(), Counter[int]()
+    for score in _roughly_in_order(scores_between(store, number, number)):
+        histograms.add(score)
         for name in watch.observe(score, config, number, at):
-            raised.setdefault(name, (watch.signals[name].since_batch, watch.signals[name].examples))
-    raised |= {name: (number, []) for name in watch.observe_gaps(batch.closed + batch.pending, config, number, at)}
+            raised[name] = (watch.signals[name].since_batch, watch.signals[name].examples)
+        # Sessions that cannot be read are still traffic, and have an alarm of their own.
+        if score.new_turns or (score.state and (score.unreadable or not score.sums_up)):
+            watch.last_session_at = at
+            began[slot_of(score.ended_at)] += not score.continues
+    traffic = Traffic.after(store, number, +began, at)
+    raised |= {name: (number, []) for name in watch.observe_gaps(traffic, config, number, at)}
     if raised:
         incident = Incident(
             id=f"batch-{number:06d}",
@@ -56,7 +79,7 @@ def _measure(config: ProductionConfig, store: Store, number: int, watch: Watch |
             examples=list(dict.fromkeys(each for _, examples in raised.values() for each in examples))[:10],
         )
         open_incident(store, incident)
-    return Measured(number=number, readings=_histograms(store, number).readings(), watch=watch)
+    return Measured(number=number, readings=histograms.readings(), watch=watch)
 
 
 def _publish(config: ProductionConfig, store: Store) -> None:

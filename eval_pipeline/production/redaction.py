@@ -1,125 +1,70 @@
-"""Takes personal data and credentials out of production text before anything is stored."""
+"""Takes personal data and credentials out of a production session, after it has been graded and before it is kept."""
 
-import hashlib
-import re
 import secrets
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
 from typing import Any
 
-from eval_pipeline.privacy.scrubbing import scrub
-from eval_pipeline.production.personal_data import PATTERNS, is_personal
-from eval_pipeline.reading.patterns import substitute
+from eval_pipeline.config.project import Project
+from eval_pipeline.privacy.redaction import Redactor
+from eval_pipeline.production.batches import KeptSession
+from eval_pipeline.production.scores import Mark
 from eval_pipeline.storage.store import Record, Store
-from eval_pipeline.traces.pieces import Content, Piece
-from eval_pipeline.transcript import as_json, decode_if_json
-
-_TOKEN = re.compile(r"\[[a-z]+-[a-p]{8}\]")
-_FOLLOWED_TOKEN = re.compile(r"\[(?:name|private)-([a-p]{8})\]")
-_WORD = re.compile(r"\w+")
-_LETTERS = str.maketrans("0123456789abcdef", "abcdefghijklmnop")
-_SHORTEST_FOLLOWED = 3
-_MOST_WORDS_FOLLOWED = 4
+from eval_pipeline.traces.sessions import Session
+from eval_pipeline.transcript import Turn
 
 
-class _Key(Record):
+class RedactionKey(Record):
     key: str
 
 
-def redaction_key(store: Store) -> bytes:
-    """Without it, nobody who sees a token in a mined case can test a guess at its value."""
-    store.create("production/redaction-key.json", _Key(key=secrets.token_hex(16)))
-    return bytes.fromhex(store.get("production/redaction-key.json", _Key).key)
+def redactor_for(project: Project, store: Store) -> Redactor:
+    """Without the store's key, nobody who sees a token in a mined case can test a guess at its value."""
+    config, name = project.production(), "production/redaction-key.json"
+    store.create(name, RedactionKey(key=secrets.token_hex(16)))
+    model = project.resolve(config.name_model) if config.name_model else None
+    return Redactor(bytes.fromhex(store.get(name, RedactionKey).key), config.redact, model)
 
 
-def _code(key: bytes, value: str) -> str:
-    """Equal values get equal codes, so graders can still follow them."""
-    plain = re.sub(r"\D", "", value)[-9:] if re.fullmatch(r"[\d ().+-]{9,}", value) else value.casefold()
-    return hashlib.blake2s(plain.encode(), key=key, digest_size=4).hexdigest().translate(_LETTERS)
+def safe_labels(redactor: Redactor, labels: dict[str, str]) -> dict[str, str]:
+    """A user is known only by a keyed hash."""
+    safe = {name: redactor.identifier(value) for name, value in labels.items() if name != "user.id"}
+    return safe | ({"user": redactor.pseudonym(labels["user.id"])} if "user.id" in labels else {})
 
 
-def _replace(key: bytes, kind: str, match: Any) -> str:
-    start, end = match.span(kind if kind in match.re.groupindex else 0)
-    value = match.string[start:end]
-    # A name is taken word by word, so that either part is known when it comes up alone.
-    parts = [] if _TOKEN.match(value) else value.split() if kind == "name" else [value]
-    tokens = " ".join(f"[{kind}-{_code(key, part)}]" for part in parts) or value
-    return f"{match.string[match.start() : start]}{tokens}{match.string[end : match.end()]}"
+def _words_of(turn: Turn) -> list[Any]:
+    return [turn.input, turn.output, turn.asides, [[call.args, call.result, call.error] for call in turn.tool_calls]]
 
 
-def _by_pattern(key: bytes, text: str) -> str:
-    for kind, pattern in PATTERNS:
-        text = pattern.sub(partial(_replace, key, kind), text)
-    return text
+def _with_words(turn: Turn, words: list[Any]) -> Turn:
+    """Built afresh, so that no field is kept unless it is named here."""
+    asked, output, asides, parts = words
+    calls = [
+        call.model_copy(update={"args": args, "result": result, "error": error})
+        for call, (args, result, error) in zip(turn.tool_calls, parts, strict=True)
+    ]
+    facts = turn.model_dump(include={"calls_observed", "latency_s", "usage"})
+    return Turn(input=asked, output=output, asides=asides, tool_calls=calls, **facts)
 
 
-# Tool results repeat the same short keys and values over and over.
-_short_by_pattern = lru_cache(maxsize=20_000)(_by_pattern)
-
-
-def _hide(key: bytes, extra: Sequence[str], value: Any, parent: str = "", personal: bool = False) -> Any:
-    if isinstance(value, dict):
-        return {
-            _hide(key, extra, name): _hide(key, extra, child, name, personal or is_personal(name, parent))
-            for name, child in value.items()
-        }
-    if isinstance(value, list):
-        return [_hide(key, extra, child, parent, personal) for child in value]
-    if personal and value not in (None, "", True, False):
-        text = _by_pattern(key, str(value))
-        if not _TOKEN.sub("", text).strip():
-            return text
-        parts = str(value).split() if "name" in parent.lower() else [str(value)]
-        return " ".join(f"[private-{_code(key, part)}]" for part in parts)
-    if not isinstance(value, str):
-        return value
-    if (decoded := decode_if_json(value)) is not value:
-        hidden = _hide(key, extra, decoded, parent)
-        return value if hidden == decoded else as_json(hidden)
-    for pattern in extra:
-        value = substitute(pattern, partial(_replace, key, "private"), value)
-    return (_short_by_pattern if len(value) < 100 else _by_pattern)(key, scrub(value))
-
-
-def _followed_spans(key: bytes, codes: set[str], text: str) -> Iterator[tuple[int, int, str]]:
-    words, done = [match.span() for match in _WORD.finditer(_TOKEN.sub(lambda token: " " * len(token[0]), text))], 0
-    for at, (start, _) in enumerate(words):
-        for _, end in reversed(words[at : at + _MOST_WORDS_FOLLOWED]):
-            if start >= done and end - start >= _SHORTEST_FOLLOWED and (code := _code(key, text[start:end])) in codes:
-                yield start, end, code
-                done = end
-
-
-def _follow(key: bytes, codes: set[str], value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _follow(key, codes, child) for name, child in value.items()}
-    if isinstance(value, list):
-        return [_follow(key, codes, child) for child in value]
-    if not isinstance(value, str):
-        return value
-    parts, done = [], 0
-    for start, end, code in _followed_spans(key, codes, value):
-        parts += [value[done:start], f"[private-{code}]"]
-        done = end
-    return "".join([*parts, value[done:]])
-
-
-def _rewrite(piece: Piece, change: Callable[[Any], Any]) -> None:
-    asked = (piece.context, piece.content and piece.content.prompt)
-    piece.context, piece.error = change(piece.context), change(piece.error)
-    if piece.content:
-        piece.content = Content(**{name: change(value) for name, value in piece.content})
-    piece.redacted |= asked != (piece.context, piece.content and piece.content.prompt)
-
-
-def redact(pieces: list[Piece], key: bytes, extra: Sequence[str] = ()) -> None:
-    """In place, and safe to repeat."""
-    for piece in pieces:
-        _rewrite(piece, partial(_hide, key, extra))
-        if (user := piece.labels.pop("user.id", None)) is not None:
-            piece.labels["user"] = hashlib.blake2s(user.encode(), key=key, digest_size=8).hexdigest()
-    # A name or field found once is removed wherever else it appears. It is known by its code, which
-    # is all that is left of it if it came in an earlier read.
-    if codes := {code for piece in pieces for code in _FOLLOWED_TOKEN.findall(piece.model_dump_json())}:
-        for piece in pieces:
-            _rewrite(piece, partial(_follow, key, codes))
+def redacted(redactor: Redactor, session: Session, marks: list[Mark]) -> KeptSession:
+    """All in one go, since a name that is plain in one place must go from the others, graders' reasons included."""
+    transcript = session.transcript
+    texts = [transcript.instructions, transcript.failure, transcript.error, *(mark.reason for mark in marks)]
+    hidden = redactor.together(
+        {"context": session.context, "turns": list(map(_words_of, transcript.turns)), "reasons": texts}
+    )
+    instructions, failure, error, *reasons = hidden["reasons"]
+    turns = [_with_words(turn, words) for turn, words in zip(transcript.turns, hidden["turns"], strict=True)]
+    session_id = redactor.identifier(session.id)
+    words = {"turns": turns, "instructions": instructions, "failure": failure, "error": error}
+    asked = [[each.input for each in side] for side in (transcript.turns, turns)]
+    return KeptSession(
+        transcript=transcript.model_copy(update=words | {"case_id": session_id, "session_id": session_id}),
+        ended_at=session.ended_at,
+        context=hidden["context"],
+        labels=safe_labels(redactor, session.labels),
+        tools=session.tools,
+        trace_ids=session.trace_ids,
+        redacted=session.redacted or session.context != hidden["context"] or asked[0] != asked[1],
+        marks=[mark.model_copy(update={"reason": reason}) for mark, reason in zip(marks, reasons, strict=True)],
+        for_shadow=False,
+    )

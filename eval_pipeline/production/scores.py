@@ -11,7 +11,7 @@ from eval_pipeline.storage.store import Record, Store
 SCORED = "production/scored"
 BREACH = "safety"
 """The metric of a mark that would veto."""
-Source = Literal["code", "judge"]
+Source = Literal["code", "judge", "app"]
 State = Literal["scored", "not_sampled", "errored"]
 
 
@@ -24,17 +24,28 @@ class Mark(BaseModel):
     score: float | None = None
     reason: str = ""
 
+    @property
+    def signal(self) -> str:
+        return f"{self.metric}/{self.source}"
+
 
 class SessionScore(Record):
     session_id: str
     ended_at: float
     state: State | None
-    """None for what comes after a session has been counted: late turns, or an online judge's result."""
+    """Set once for each session, when it closes. None for what is found before that, or after."""
     marks: list[Mark] = []
     unreadable: str | None = None
     latencies_s: list[float] = []
     cost_usd: float | None = None
     labels: dict[str, str] = {}
+    continues: bool = False
+    """Code has scored earlier turns of this session."""
+    known_failures: list[str] = []
+    """The signals in which those scores had failed it."""
+    sums_up: bool = False
+    """Of its marks, only the judges' are new."""
+    new_turns: int = 0
 
     @property
     def failed(self) -> list[Mark]:
@@ -47,12 +58,17 @@ class SessionScore(Record):
     def passed(self, source: Source | None = None) -> bool | None:
         """None where that cannot be told."""
         found = {mark.status for mark in self.marks if source in (None, mark.source)}
-        return False if Status.FAIL in found else None if Status.ERROR in found or Status.PASS not in found else True
+        unknown = self.unreadable or Status.ERROR in found or Status.PASS not in found
+        return False if Status.FAIL in found else None if unknown else True
+
+    @property
+    def news(self) -> list[Mark]:
+        return [mark for mark in self.marks if mark.source == "judge"] if self.sums_up else self.marks
 
     def quality(self) -> dict[tuple[str, Source], float]:
-        """For each metric that was measured, from 0 (bad) to 1 (good). The worst of its graders counts."""
+        """For each metric that is newly measured, from 0 (bad) to 1 (good). The worst of its graders counts."""
         values: dict[tuple[str, Source], float] = {}
-        for mark in self.marks:
+        for mark in self.news:
             if mark.status in (Status.PASS, Status.FAIL):
                 graded = mark.score if mark.metric == "helpfulness" else None
                 value = float(mark.status is Status.PASS) if graded is None else graded

@@ -1,5 +1,6 @@
 """Follows every signal from session to session, and says when one goes wrong."""
 
+from eval_pipeline.production.silence import Traffic, is_silent
 from collections.abc import Iterator
 
 from pydantic import BaseModel
@@ -7,7 +8,7 @@ from pydantic import BaseModel
 from eval_pipeline.config.production import Bars, ProductionConfig
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.production.cusum import Cusum, Hypotheses
-from eval_pipeline.production.scores import SessionScore
+from eval_pipeline.production.scores import BREACH, SessionScore
 
 _SESSIONS_FOR_A_BASELINE = 50
 _BASELINE_MEMORY = 10_000
@@ -19,14 +20,14 @@ _OVERDUE_RESULTS, _OVERDUE_S = 10, 45 * 60
 
 
 def quality_hypotheses(metric: str, bars: Bars) -> Hypotheses:
-    if metric == "safety":
+    """Any steady level on the right side of the alert can come to count as normal."""
+    if metric == BREACH:
         return Hypotheses(1e-6, 1e-6, 0.01)
-    if metric == "helpfulness":
-        shortfall = min(0.9, max(0.02, 1 - bars.helpfulness.target))
-        return Hypotheses(shortfall, shortfall, max(_FALL, bars.helpfulness.target - bars.helpfulness.alert))
     bar = getattr(bars, metric, bars.task_completion)
-    allowed = min(0.8, max(0.02, bar.target if metric == "hallucination" else 1 - bar.target))
-    return Hypotheses(max(0.02, 0.4 * allowed), allowed, _FALL)
+    target, alert = (min(0.8, max(0.02, each if metric == "hallucination" else 1 - each)) for each in (bar.target, bar.alert))
+    if metric == "helpfulness":
+        return Hypotheses(target, max(target, alert), max(_FALL, alert - target))
+    return Hypotheses(max(0.02, 0.4 * target), max(target, alert), _FALL)
 
 
 class Watch(BaseModel):
@@ -53,7 +54,11 @@ class Watch(BaseModel):
 
     def _readings(self, score: SessionScore, bars: Bars) -> Iterator[tuple[str, float, Hypotheses]]:
         for (metric, source), value in score.quality().items():
-            yield f"{metric}/{source}", 1 - value, quality_hypotheses(metric, bars)
+            signal = f"{metric}/{source}"
+            # A session is one observation when it is first graded, and one more if a later turn is its first to fail.
+            repeats = signal in score.known_failures or (score.continues and source == "code" and value == 1)
+            if not repeats and (metric != BREACH or value == 1):
+                yield signal, 1 - value, quality_hypotheses(metric, bars)
         for seconds in score.latencies_s:
             yield "latency_p50_s", seconds > bars.latency_p50_s.alert, Hypotheses(0.35, 0.35, 0.3)
             yield "latency_p99_s", seconds > bars.latency_p99_s.alert, Hypotheses(0.004, 0.004, 0.016)
@@ -66,11 +71,14 @@ class Watch(BaseModel):
             yield "unreadable", bool(score.unreadable) or "code" in erred, _BROKEN
 
     def observe(self, score: SessionScore, config: ProductionConfig, batch: int, now: float) -> list[str]:
-        """The signals that this session tips into alarm."""
+        """The signals that this session tips into alarm. Every new breach does."""
         self.judgments_due += config.sample_rate if score.state else 0
         if any(mark.source == "judge" for mark in score.marks):
             self.judgments_due, self.last_judgment_at = 0, now
-        return [
+        breaches = {mark.signal for mark in score.news if mark.metric == BREACH and mark.status is Status.FAIL}
+        for name in breaches:
+            self.signals.setdefault(name, Cusum()).raise_now(batch, score.session_id)
+        return sorted(breaches) + [
             name
             for name, failure, hypotheses in self._readings(score, config.metrics)
             if (self.signals.get(name) or self.signals.setdefault(name, Cusum())).observe(
@@ -78,10 +86,14 @@ class Watch(BaseModel):
             )
         ]
 
-    def observe_gaps(self, sessions: int, config: ProductionConfig, batch: int, now: float) -> list[str]:
+    def let_time_pass(self, seconds: float) -> None:
+        for test in self.signals.values():
+            test.let_time_pass(seconds)
+
+    def observe_gaps(self, traffic: Traffic, config: ProductionConfig, batch: int, now: float) -> list[str]:
         """The alarms that come from nothing happening."""
-        self.last_session_at = now if sessions else self.last_session_at
-        gaps = {"silence": now - self.last_session_at > config.silence_minutes * 60}
+        still_silent = self.is_alarmed("silence") and self.last_session_at < now
+        gaps = {"silence": still_silent or is_silent(traffic, self.last_session_at, now, config.silence_minutes)}
         overdue = self.judgments_due > _OVERDUE_RESULTS and now - self.last_judgment_at > _OVERDUE_S
         if overdue and config.judged_by == "agentcore_online":
             gaps["judge_errors"] = True

@@ -2,7 +2,7 @@
 
 from eval_pipeline.config.production import ProductionConfig
 from eval_pipeline.errors import shorten
-from eval_pipeline.production.metrics import bar_for
+from eval_pipeline.production.metrics import METRICS, bar_for
 from eval_pipeline.production.monitoring import Measured
 from eval_pipeline.production.scores import SessionScore
 from eval_pipeline.reporting.text import Grid
@@ -14,7 +14,8 @@ def metrics_grid(measured: Measured, config: ProductionConfig) -> Grid:
     for each in measured.readings:
         bar = bar_for(each.metric, config.metrics, measured.watch.cost_baseline)
         limits = [f"{bar.target:.3g}", f"{bar.alert:.3g}"] if bar else ["", ""]
-        rows.append([each.label, f"{each.value:.3g}", f"{each.samples:,}", *limits, each.standing(bar)])
+        bound = ("at most " if METRICS[each.metric].higher_is_better else "at least ") * each.is_a_bound
+        rows.append([each.label, f"{bound}{each.value:.3g}", f"{each.samples:,}", *limits, each.standing(bar)])
     return Grid(["Metric", "Value", "Samples", "Target", "Alert", "Standing"], rows)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from eval_pipeline import clock
 from eval_pipeline.config.rollout import AbTest
-from eval_pipeline.production.intake import batches_since
+from eval_pipeline.production.batches import batches_since
 from eval_pipeline.production.scores import SessionScore, scores_between
 from eval_pipeline.production.scoring import Scorer
 from eval_pipeline.production.splits import Split, current_split, periods, set_split

@@ -1,5 +1,8 @@
 """Stage 3: real sessions copied to the candidate, and compared in pairs with what the live version did."""
 
+from eval_pipeline.rollout.ledger import Ledger
+from eval_pipeline.storage.store import Store
+from eval_pipeline.transcript import Transcript
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,7 +11,7 @@ from itertools import islice
 from eval_pipeline import clock
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.errors import ReleaseRefusedError
-from eval_pipeline.production.intake import batches_since
+from eval_pipeline.production.batches import batches_since
 from eval_pipeline.production.scores import SessionScore
 from eval_pipeline.production.scoring import Scorer
 from eval_pipeline.rollout.progress import Attempt, Progress
@@ -32,7 +35,7 @@ def _unsent(attempt: Attempt, sent: set[str], skipped: Counter[str]) -> Iterator
     store = attempt.workspace.store
     for batch in batches_since(store, attempt.began.at):
         for session in batch.sessions(store):
-            if session.ended_at >= attempt.began.at and session.id not in sent and not session.late:
+            if session.ended_at >= attempt.began.at and session.id not in sent and session.for_shadow and not session.late:
                 # Redacted, the candidate would face a harder question than the live version did.
                 if session.redacted or session.transcript.error:
                     skipped[
@@ -40,6 +43,18 @@ def _unsent(attempt: Attempt, sent: set[str], skipped: Counter[str]) -> Iterator
                     ] += 1
                 else:
                     yield session
+
+
+def _copy(live: Session, transcript: Transcript) -> Session:
+    """The candidate is graded knowing its own prompt only if the live version was, so that the two compare."""
+    unknown = {} if live.transcript.instructions else {"instructions": ""}
+    facts = live.model_dump(include={"ended_at", "context", "labels", "tools"})
+    return Session(transcript=transcript.model_copy(update=unknown), **facts)
+
+
+def is_under_way(store: Store) -> bool:
+    rollout = Ledger(store).history().active
+    return rollout is not None and rollout.stage == "shadow_comparison" and not rollout.paused_by
 
 
 def _play(attempt: Attempt, agent: AgentConfig, sessions: list[Session]) -> Iterator[Pair]:
@@ -51,14 +66,12 @@ def _play(attempt: Attempt, agent: AgentConfig, sessions: list[Session]) -> Iter
     breaches = [
         each
         for each in interrupted
-        if scorer.score(by_id[each.case_id].model_copy(update={"transcript": each}), False).breached
+        if scorer.breaches(_copy(by_id[each.case_id], each))
     ]
     transcripts = list({each.case_id: each for each in [*finished, *breaches]}.values())
     live = [by_id[transcript.case_id] for transcript in transcripts]
-    copies = [
-        each.model_copy(update={"transcript": transcript}) for each, transcript in zip(live, transcripts, strict=True)
-    ]
-    scores = list(scorer.score_all([*live, *copies], every=True))
+    copies = [_copy(each, transcript) for each, transcript in zip(live, transcripts, strict=True)]
+    scores = list(scorer.score_all([*live, *copies]))
     for old, new, old_score, new_score in zip(live, copies, scores, scores[len(live) :], strict=False):
         # Only the graders' names: the candidate's own output has not been redacted.
         reason = ", ".join(mark.grader for mark in new_score.failed)

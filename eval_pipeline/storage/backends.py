@@ -1,5 +1,7 @@
 """Where the store's bytes live."""
 
+import shutil
+from contextlib import suppress
 import itertools
 import os
 import tempfile
@@ -37,6 +39,9 @@ class Backend(Protocol):
         """Every appended line with its key, oldest writer first."""
 
     def lock(self, key: str) -> AbstractContextManager[object]: ...
+
+    def delete(self, prefix: str) -> None:
+        """Everything under a prefix, if there is anything."""
 
 
 def _file_lock(path: Path) -> AbstractContextManager[object]:
@@ -105,6 +110,10 @@ class FolderBackend:
     def children(self, prefix: str) -> list[str]:
         return sorted(path.name for path in (self._root / prefix).glob("[!.]*"))
 
+    def delete(self, prefix: str) -> None:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self._root / prefix)
+
     def appender(self, prefix: str) -> Append:
         return _FileAppender(self._root / prefix)
 
@@ -150,6 +159,12 @@ class S3Backend:
         )
         found = pages.search("[Contents[].Key, CommonPrefixes[].Prefix][]")
         return sorted(key.removeprefix(folder).rstrip("/") for key in found if key and key != folder)
+
+    def delete(self, prefix: str) -> None:
+        listing = self._client.get_paginator("list_objects_v2")
+        for key in listing.paginate(Bucket=self._bucket, Prefix=f"{self._prefix}{prefix}/").search("Contents[].Key"):
+            if key:
+                self._client.delete_object(Bucket=self._bucket, Key=key)
 
     def appender(self, prefix: str) -> Append:
         writer, numbers = _writer_name(), itertools.count()

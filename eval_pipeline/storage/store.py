@@ -112,6 +112,11 @@ class Store:
         with self._using(key, "write"):
             self._backend.write(key, data, overwrite=True)
 
+    def delete(self, prefix: str) -> None:
+        """Only for production text that has had its time, and for a read's working state."""
+        with self._using(prefix, "delete"):
+            self._backend.delete(prefix)
+
     def find(self, key: str, kind: type[RecordT]) -> RecordT | None:
         data = self.read_bytes(key)
         return None if data is None else self._decode(kind, data, key)

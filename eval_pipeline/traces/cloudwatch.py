@@ -1,5 +1,8 @@
 """Telemetry in CloudWatch Logs, in the split layout or the unified one."""
 
+from collections.abc import Collection, Sequence
+from eval_pipeline.traces.files import Complain
+from eval_pipeline.traces.reading import pieces_in
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +15,7 @@ from eval_pipeline.traces.pieces import Piece, piece_of
 from eval_pipeline.transcript import decode_if_json
 
 SHARED_SPANS = "aws/spans"
+_LONGEST_PATTERN, _TRACES_PER_QUERY = 1024, 28
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,12 @@ class LogSource:
     def _client(self) -> Any:
         return aws_client("logs", self.region)
 
-    def events(self, start: float, end: float, phrase: str | None = None) -> Iterator[dict[str, Any]]:
-        """`phrase` only saves reading, so callers must filter again."""
+    def events(self, start: float, end: float, phrases: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
+        """With any of `phrases`. They only save reading, so callers must filter again."""
         # Anything but plain characters could change the meaning of the pattern.
-        pattern = {"filterPattern": f'"{phrase}"'} if phrase and re.fullmatch(r"[\w.-]+", phrase, re.A) else {}
+        plain = phrases and all(re.fullmatch(r"[\w.-]+", phrase, re.A) for phrase in phrases)
+        terms = " ".join(f'{"?" * (len(phrases) > 1)}"{phrase}"' for phrase in phrases)
+        pattern = {"filterPattern": terms} if plain and len(terms) <= _LONGEST_PATTERN else {}
         for group in self.groups:
             pages = self._client.get_paginator("filter_log_events").paginate(
                 logGroupName=group, startTime=max(0, int(start * 1000)), endTime=int(end * 1000), **pattern
@@ -47,8 +53,27 @@ class LogSource:
                     if group != SHARED_SPANS:
                         raise InfrastructureError(f"There is no log group {group}.") from None
 
-    def pieces(self, start: float, end: float, session_id: str | None = None) -> Iterator[Piece]:
-        for event in self.events(start, end, session_id or self.service_name):
-            piece = piece_of(decode_if_json(event["message"]))
-            if piece and self.service_name in (None, piece.service) and session_id in (None, piece.session_id):
-                yield piece
+    def pieces(
+        self,
+        start: float,
+        end: float,
+        phrases: Sequence[str] = (),
+        complain: Complain = lambda _: None,
+        noted: Collection[str] = (),
+    ) -> Iterator[Piece]:
+        for event in self.events(start, end, phrases or list(filter(None, [self.service_name]))):
+            place = f"the log stream {event.get('logStreamName')}"
+            found = pieces_in(decode_if_json(event["message"]), place, complain, noted)
+            yield from (piece for piece in found if self.service_name in (None, piece.service))
+
+    def of_traces(self, ids: Collection[str], start: float, end: float, noted: Collection[str] = ()) -> Iterator[Piece]:
+        ordered = list(ids)
+        for at in range(0, len(ordered), _TRACES_PER_QUERY):
+            wanted = ordered[at : at + _TRACES_PER_QUERY]
+            yield from (piece for piece in self.pieces(start, end, wanted, noted=noted) if piece.trace_id in wanted)
+
+    def of_session(self, session_id: str, start: float, end: float, noted: Collection[str] = ()) -> list[Piece]:
+        """By way of its traces, since many frameworks name the session on only one span of each."""
+        named = self.pieces(start, end, [session_id], noted=noted)
+        traces = dict.fromkeys(piece.trace_id for piece in named if session_id in (piece.session_id, piece.trace_id))
+        return list(self.of_traces(traces, start, end, noted))

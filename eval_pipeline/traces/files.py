@@ -1,5 +1,7 @@
 """The JSON documents in a telemetry file, plain or gzipped, each with where it lies."""
 
+from collections.abc import Collection
+from itertools import islice
 import gzip
 import json
 import zlib
@@ -47,8 +49,8 @@ def _is_json(data: bytes) -> bool:
     return True
 
 
-def _is_one_document(path: Path, file: BufferedIOBase) -> bool:
-    """Rather than one to a line. A first line that is torn is followed by whole ones, which an indented file's is not."""
+def is_one_document(path: Path, file: BufferedIOBase) -> bool:
+    """Rather than one to a line. A torn first line is followed by whole ones, as an indented file's is not."""
     lines = [line for line in (file.readline(MAX_LINE_BYTES) for _ in range(3)) if line.strip()]
     is_lines = any(line.lstrip(b"\xef\xbb\xbf")[:1] in b"{[" and _is_json(line) for line in lines)
     return not is_lines and len(lines) > 1 and {".jsonl", ".ndjson"}.isdisjoint(path.suffixes)
@@ -85,7 +87,7 @@ def documents(path: Path, complain: Complain = refuse, start: int = 0, growing: 
     If the file is `growing`, a last line that is still being written is left for next time.
     """
     with unzipped(path) as file:
-        if start or not _is_one_document(path, file):
+        if start or not is_one_document(path, file):
             yield from _lines(path, file, start, complain, growing)
             return
         file.seek(0)
@@ -93,6 +95,15 @@ def documents(path: Path, complain: Complain = refuse, start: int = 0, growing: 
             complain(f"{path}: the file is over the limit of {MAX_DOCUMENT_BYTES // MB} MB. Write it as JSON Lines.")
         else:
             yield Document(_parsed(data, str(path), complain), str(path), 0, len(data))
+
+
+def documents_at(path: Path, starts: Collection[int], complain: Complain) -> Iterator[Document]:
+    """Those that were read earlier at these places, in one pass."""
+    if 0 in starts:
+        yield from islice(documents(path, complain), 1)
+    with unzipped(path) as file:
+        for start in sorted(set(starts) - {0}):
+            yield from islice(_lines(path, file, start, complain, growing=False), 1)
 
 
 def is_telemetry_name(name: str) -> bool:
