@@ -1,0 +1,114 @@
+"""Personal values that have no checksum or registry, and are known by their shape or by the words before them."""
+
+import re
+from collections.abc import Iterator
+
+from eval_pipeline.privacy.findings import Finding
+
+_IS = r"[\"']?(?:\s{1,3}(?i:is|was|to)\b:?|'s|\s{0,3}[:=])\s{0,3}"
+_PASSWORD = r"(?i:pass(?:word|code|phrase|wd|wort)|\bpwd?|contraseña|mot de passe)"
+_KEY = r"(?i:secret|token|(?:api|access|secret|private)[ _-]?key)"
+_CODE = r"\bpin|\bcv[vc]2?|\botp|(?:security|verification|one-time|2fa|door|gate|access|login) code"
+_STATE = (
+    r"(?i:not|no|the|an?|my|your|be|too|still|now|being|in|on|at|wrong|incorrect|invalid|expired|required|correct|"
+    r"reset|changed|missing|weak|valid|locked|sent|log|sign|continue|something|none|null|true|false)(?![^\s.,!?])"
+)
+_UNQUOTED = r"[^\s\"']{0,500}[^\s\"'.,;)]"
+_DOCUMENT = (
+    r"passport|driv(?:ing|er'?s?) licen[cs]e|licen[cs]e (?=n)|social security|\b(?:ssn|sin|nhs|nino|ni|dni|cpf|tfn|"
+    r"bsn|pesel|nric|acct)\b|national (?:insurance|id)|\btax (?:id|file)|\bid card|aadhaa?r|medicare|sort code|routing|"
+    r"\baccount|\biban|steuer-?id"
+)
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_DATE = rf"\d{{1,4}}[/.-]\w{{1,3}}[/.-]\d{{1,4}}|(?:{_DAY} (?:of )?{_MONTH}|{_MONTH} {_DAY})(?:,? \d{{4}})?|\d{{4,8}}"
+_WORD = r"[^\W\d_][\w'\u2019.-]{0,24}"
+_NOT_IN_A_STREET = (
+    r"(?:a|an|the|of|on|in|to|at|by|for|from|and|or|is|are|my|your|per|with|off|miles?|km|min(?:ute)?s?|hours?|days?|"
+    r"years?|wheel|door|seater|[gt]b|usb|hard|flash|test|inch|x)\b"
+)
+_STREET_NAME = rf"(?:(?i:(?!{_NOT_IN_A_STREET}))(?:{_WORD}|\d{{1,3}}(?:st|nd|rd|th)) ){{1,3}}"
+_HOUSE = r"\d{1,5}[a-zA-Z]?(?:[/-]\d{1,4})?"
+_STREET = r"street|st|road|rd|avenue|ave|lane|ln|crescent|terrace|boulevard|blvd|parkway|pkwy|highway|hwy|mews|gardens"
+# Also everyday words, so they count only with a capital or after words that announce an address.
+_MAYBE_STREET = (
+    r"Drive|Dr|Close|Way|Court|Ct|Place|Pl|Square|Grove|Row|Hill|Park|Walk|Circle|Trail|Parade|Quay|Green|Rise|View|"
+    r"Plaza|Loop|Marg|Nagar"
+)
+_STREET_FIRST = (
+    r"rue|avenue|boulevard|chemin|allée|impasse|quai|calle|avenida|paseo|carrer|rua|viale|piazza|corso|ulica"
+)
+_FLAT = r"(?i:\b(?:flat|apt|apartment|unit|suite)\.? #?\d{1,4}[a-z]?\b)"
+_NUMBERED = rf"(?:{_FLAT},? )?(?<![\w£$€.:-])(?<!\d,){_HOUSE},? "
+_AFTER_STREET = rf"\b(?: [NS][EW]\b)?(?:\.?,? {_FLAT})?"
+_TOWN_CODE = r"(?:, \d{4,5}(?: ?[A-Z]{2}\b)?(?= [^\W\d]))?"
+# Where a pattern has a group named `value`, only that group is personal. Each is tried only on text that has its hint.
+_WRITTEN = [
+    ("secret", "-----", r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*(?:-----END [A-Z ]{0,40}-----)?"),
+    (
+        "secret",
+        "",
+        r"(?<![\w-])(?:(?:AKIA|ASIA)[A-Z0-9]{16}|(?:(?:[spr]k|gh[pousr]|xox[abp]|glpat|github_pat|hf)[-_]|AIza)"
+        r"[\w-]{16,}|eyJ[\w-]{8,}\.[\w.-]{16,})",
+    ),
+    ("secret", "", r"(?i:\bbearer\s{1,3}|authorization[\"']?[:=] ?[\"']?basic\s{1,3})(?P<value>[\w.~+/=-]{8,})"),
+    ("secret", "@", r"://(?P<value>[^\s/:@]{0,64}:[^\s/@]{1,128})@"),
+    ("secret", "", rf"(?:{_PASSWORD}|{_KEY})(?:{_IS}| )[\"'](?P<value>[^\"'\n]{{1,200}})[\"']"),
+    ("secret", "", rf"(?:{_PASSWORD}(?: for(?: \S{{1,40}}){{1,2}})?|{_KEY}){_IS}(?!{_STATE})(?P<value>{_UNQUOTED})"),
+    ("secret", "", rf"{_PASSWORD} (?:[a-z]{{1,8}} ){{0,2}}(?P<value>(?=\S{{0,40}}[\d@#$%*_])(?=\S{{5}}){_UNQUOTED})"),
+    ("secret", "0", rf"(?i:{_CODE})(?: [a-z]{{1,8}}){{0,3}}(?:{_IS}| )[\"']?(?P<value>\d{{3}} \d{{3}}|\d{{3,8}})\b"),
+    ("email", "", r"(?<![\w.+%-])[\w.+%-][\w.+%'-]{0,63}(?:@|%40)[\w-]{1,63}(?:\.[\w-]{1,63}){0,5}\.[^\W\d]{2,24}"),
+    (
+        "email",
+        "dot",
+        r"(?<![\w.])[\w.]{1,64}(?: dot \w{1,30}){0,3} [\[(]?at[\])]? \w{1,30}(?: [\[(]?dot[\])]? \w{2,30}){1,3}",
+    ),
+    ("private", "", r"(?:(?<![\w@])@|linkedin\.com/in/)(?P<value>[a-zA-Z][\w.-]{1,40}\w)"),
+    ("private", "", rf"(?i:user ?name|maiden name){_IS}[\"']?(?!{_STATE})(?P<value>{_UNQUOTED})"),
+    (
+        "id",
+        "0",
+        rf"(?i:(?:{_DOCUMENT})(?:[ _]?(?:number|num|no\.?|#))?)(?:{_IS}| )[\"']?"
+        r"(?P<value>(?=(?:[A-Za-z -]{0,9}\d){5})[A-Za-z]{0,9}\d[A-Za-z\d]{0,24}(?:[ .-]\d{1,12}){0,6})\b",
+    ),
+    ("id", "0", r"(?i)(?<![\w-])[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D](?![\w-])"),
+    ("date", "0", rf"(?i)(?:\bborn|birth(?:day|date)?|\bd\.?o\.?b\b)[^\d\n]{{1,12}}?(?P<value>{_DATE})"),
+    ("card", "0", r"(?i)(?:card|visa|amex)[^\d\n]{1,20}(?:ending|ends|last (?:4|four))[^\d\n]{1,12}(?P<value>\d{4})\b"),
+    ("address", "0", rf"{_NUMBERED}{_STREET_NAME}(?:(?i:{_STREET})|{_MAYBE_STREET}){_AFTER_STREET}"),
+    (
+        "address",
+        "0",
+        rf"(?i)\b(?:at|to|is|address:?) (?P<value>{_NUMBERED}{_STREET_NAME}(?:{_MAYBE_STREET}){_AFTER_STREET})",
+    ),
+    (
+        "address",
+        "0",
+        rf"(?:\b{_HOUSE},? (?i:{_STREET_FIRST}) (?:(?:de|du|des|la) ){{0,2}}{_WORD}(?: [A-Z]{_WORD}){{0,2}}(?<!\.)"
+        rf"|\b(?:(?i:{_STREET_FIRST})|Via|ul\.|Av\.)(?: (?:d[aeio][ls]?|della|la)){{0,2}}(?: [A-ZÀ-Ý]{_WORD}| d[aeo]){{1,4}},? {_HOUSE}\b"
+        rf"|(?<![\w-])(?:[A-Z]\w{{1,24}}er |[^\W\d][\w-]{{1,30}})(?i:stra(?:ss|ß)e|str\.|weg|platz|allee|gasse|straat|"
+        rf"laan|gracht|gatan|vägen|vej|gade) {_HOUSE}\b){_TOWN_CODE}",
+    ),
+    ("address", "0", r"(?i)\bp\.? ?o\.? box \d{1,6}"),
+    (
+        "postcode",
+        "0",
+        r"(?i)(?<![\w-])(?!\w\d{1,2}(?:st|nd|rd|th)\b)[A-Z]{1,2}\d[A-Z\d]? ?\d[ABD-HJLNP-UW-Z]{2}(?![\w-])",
+    ),
+    ("postcode", "0", r"(?<![\w-])[A-Z]\d[A-Z] ?\d[A-Z]\d(?![\w-])"),
+    (
+        "postcode",
+        "0",
+        rf"(?:(?i:\bzip|post(?:al)? ?code|zip ?code)(?:{_IS}| )|[a-z],? (?:NSW|VIC|QLD) |[a-z], (?!ID|PO|NO)[A-Z]{{2}} (?=\d{{5}}))"
+        r"(?P<value>\d{4,6}(?:-\d{4})?)\b",
+    ),
+]
+_PATTERNS = [(kind, hint, re.compile(pattern)) for kind, hint, pattern in _WRITTEN]
+_DIGIT = re.compile(r"\d")
+
+
+def find_phrases(text: str) -> Iterator[Finding]:
+    has_digits = bool(_DIGIT.search(text))
+    for kind, hint, pattern in _PATTERNS:
+        if has_digits if hint == "0" else hint in text:
+            for match in pattern.finditer(text):
+                yield Finding(*match.span(match.lastgroup or 0), kind)

@@ -1,0 +1,137 @@
+"""Takes personal data and credentials out of text before it is stored."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from eval_pipeline.privacy.checked_numbers import find_numbers
+from eval_pipeline.privacy.fields import PERSONAL_KINDS, REFERENCE, THING, find_printed_fields
+from eval_pipeline.privacy.findings import BLANK, Finding, code, without_tokens
+from eval_pipeline.privacy.following import Followed
+from eval_pipeline.privacy.json_text import KEY, change_texts
+from eval_pipeline.privacy.name_model import load_name_model
+from eval_pipeline.privacy.names import find_names, is_ordinary
+from eval_pipeline.privacy.phrases import find_phrases
+from eval_pipeline.privacy.scrubbing import scrub
+from eval_pipeline.privacy.session_ids import is_harmless
+from eval_pipeline.reading.patterns import substitute
+
+_SESSION_TOKEN = re.compile(r"session-[\da-f]{24}")
+_VALUE = re.compile(rf"[^\s{BLANK}](?:[^{BLANK}]*[^\s{BLANK}])?")
+_NAME_PART = re.compile(rf"[^\s,{BLANK}]+")
+_FIELD_NAME = re.compile(r"[a-z]+(?:[A-Z_][a-z]*)*")
+_LONGEST_CACHED = 50_000
+_LONGEST_THING = 60
+_MOST_ROUNDS = 6
+
+
+def _replaced(text: str, tokens: Iterable[tuple[int, int, str]]) -> str:
+    parts, done = [], 0
+    for start, end, token in tokens:
+        parts += [text[done:start], token]
+        done = end
+    return "".join([*parts, text[done:]])
+
+
+def _apart(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """In order. Of two that overlap, the later one keeps only what the earlier does not cover."""
+    done = 0
+    for start, end, kind in sorted(findings, key=lambda each: (each.start, -each.end)):
+        if end > done:
+            yield Finding(max(start, done), done := end, kind)
+
+
+class Redactor:
+    """Thread-safe. The model for names is loaded by the first call of `together`."""
+
+    def __init__(self, key: bytes, extra_patterns: Sequence[str] = (), model_folder: Path | None = None) -> None:
+        self._key, self._extra_patterns, self._model_folder = key, tuple(extra_patterns), model_folder
+        self._cached_findings = lru_cache(maxsize=20_000)(self._findings)
+
+    def together(self, value: Any) -> Any:
+        """One JSON value with the same shape. What is found to be personal anywhere in it is removed everywhere in it."""
+        load_name_model(self._model_folder)
+        things: set[str] = set()
+        change_texts(value, partial(self._note_things, things))
+        # Taking one value out can show up its neighbour, so this goes on until a repeat would change nothing.
+        for _ in range(_MOST_ROUNDS):
+            followed = Followed(self._key)
+            changed = change_texts(value, partial(self._hide, followed, things))
+            changed = change_texts(changed, partial(self._follow, followed)) if followed else changed
+            if changed == value:
+                break
+            value = changed
+        return changed
+
+    def identifier(self, text: str) -> str:
+        """A session id: itself if plainly harmless, else a stable token that is safe in a shell and a file name."""
+        if _SESSION_TOKEN.fullmatch(text) or (is_harmless(text) and scrub(text) == text and not any(self._extra(text))):
+            return text
+        return (
+            f"session-{hashlib.blake2s(text.encode(errors='surrogatepass'), key=self._key, digest_size=12).hexdigest()}"
+        )
+
+    def pseudonym(self, text: str) -> str:
+        """Always a keyed hash."""
+        return hashlib.blake2s(text.encode(errors="surrogatepass"), key=self._key, digest_size=8).hexdigest()
+
+    def _extra(self, text: str) -> list[Finding]:
+        found = []
+
+        def note(match: Any) -> str:
+            found.append(Finding(*match.span("private" if "private" in match.re.groupindex else 0), "private"))
+            return ""
+
+        for pattern in self._extra_patterns:
+            substitute(pattern, note, text)
+        return [each for each in found if each.end > each.start]
+
+    def _findings(self, text: str, field: str | None) -> tuple[Finding, ...]:
+        plain = without_tokens(text)
+        found = [*self._extra(plain), *find_phrases(plain), *find_printed_fields(plain)]
+        if field != REFERENCE or " " in plain or "+" in plain:
+            found += find_numbers(plain)
+        # A card field may hold `visa`, and a phone field a product.
+        if field in PERSONAL_KINDS and (field not in ("card", "phone") or sum(map(str.isdigit, plain)) >= 4):
+            found.append(Finding(0, len(plain), field))
+        found = list(_apart(found))
+        if not (field == THING and len(text) <= _LONGEST_THING) and not (field == KEY and _FIELD_NAME.fullmatch(text)):
+            rest = _replaced(plain, ((start, end, BLANK * (end - start)) for start, end, _ in found))
+            found += find_names(rest, load_name_model(self._model_folder))
+        return tuple(sorted(found))
+
+    @staticmethod
+    def _note_things(things: set[str], text: str, field: str | None) -> str:
+        if field == THING and len(text) <= _LONGEST_THING:
+            words = text.casefold().split()
+            things.update(
+                [" ".join(words)], (" ".join(words[at : at + size]) for size in (2, 3) for at in range(len(words) - 1))
+            )
+        return text
+
+    def _hide(self, followed: Followed, things: set[str], text: str, field: str | None) -> str:
+        text = scrub(text)
+        find = self._cached_findings if len(text) <= _LONGEST_CACHED else self._findings
+        plain, tokens = without_tokens(text), []
+        for start, end, kind in find(text, field):
+            if kind == "name" and field != "name" and text[start:end].casefold() in things:
+                continue
+            # A name is taken word by word, so that either part is known when it comes up alone.
+            for part in (_NAME_PART if kind == "name" else _VALUE).finditer(plain, start, end):
+                if any(map(str.isalnum, part[0])):
+                    tokens.append((*part.span(), f"[{kind}-{code(self._key, part[0])}]"))
+                    followed.add(part[0], tokens[-1][2])
+        text = _replaced(text, tokens)
+        followed.add_tokens_in(text)
+        return text
+
+    def _follow(self, followed: Followed, text: str, field: str | None) -> str:
+        found = followed.find(without_tokens(text))
+        if field == KEY and _FIELD_NAME.fullmatch(text):
+            # A customer called Price leaves the field `price` its name.
+            model = load_name_model(self._model_folder)
+            found = (each for each in found if not is_ordinary(text[each[0] : each[1]], model))
+        return _replaced(text, found)
