@@ -4,10 +4,10 @@ import ipaddress
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from importlib import import_module
 
 import phonenumbers
 from stdnum import iban, luhn
-from stdnum.util import get_cc_module
 
 from eval_pipeline.privacy.findings import Finding
 
@@ -21,23 +21,22 @@ _DATE_OR_AMOUNT = re.compile(
 )
 _NEAR = r"\b[^\d\n]{0,24}$"
 _PHONE_WORD = re.compile(
-    rf"(?i)(?:phone|\b(?:tel\w*|mob\w*|cell|call|ring|text|sms|fax|whatsapp|reach|contact|(?:my|his|her|new) number)){_NEAR}"
+    rf"(?i)(?:phone|\b(?:tel\w*|mob\w*|cell|call|ring|text|sms|fax|whatsapp|reach|contact|"
+    rf"(?:my|his|her|new) number)){_NEAR}"
 )
 _CARD_WORD = re.compile(rf"(?i)(?:card|\b(?:visa|amex|cc)){_NEAR}")
 _ORDINARY_WORD = re.compile(
     r"(?i)(?:\b|_)(?:order|tracking|sku|ref|reference|invoice|ticket|booking|serial|isbn|ean|upc|barcode|item|part|case|"
     r"shipment|parcel|consignment|confirmation|transaction|receipt|awb|version|firmware|build|v|id|rma|po)s?"
-    r"(?:[ _]?(?:number|num|no|id|code|ref))?(?: is| was)?[\s.:=#\"'*]{0,5}$"
+    r"(?:[ _]?(?:number|num|no\.?|id|code|ref\.?))?(?: is| was)?[ :=#\"'*]{0,5}$"
 )
 _ISSUED = re.compile(r"(?:4\d|5[0-8]|2[2-7]|6\d|35)\d{14}(?:\d{3})?|3[47]\d{13}|3[068]\d{12}")
 _IN_FOURS = re.compile(r"[2-6]\d{3}([ -])\d{4}\1\d{4}\1\d{4}")
 _NORTH_AMERICAN = re.compile(r"(?:1[ .-]?)?\(?[2-9]\d\d[ ).-]{1,2}\d{3}[ .-]\d{4}")
 # Some number of any length is valid somewhere, so without a country code or a word such as "call" only these count.
-_WITH_A_ZERO = ("GB", "FR")
-_UNBROKEN = ("US",)
 _IN_GROUPS = ("US", "IN", "ES", "BR", "CN", "IT")
 _NATIONAL = [
-    (re.compile(rf"(?<![\w.-])(?:{shape})(?![\w-]| \d)"), get_cc_module(country, name))
+    (re.compile(rf"(?<![\w.-])(?:{shape})(?![\w-]| \d)"), import_module(f"stdnum.{country}.{name}"))
     for country, name, shape in [
         ("us", "ssn", r"\d{3}-\d\d-\d{4}"),
         ("ca", "sin", r"\d{3}[ -]\d{3}[ -]\d{3}"),
@@ -48,8 +47,8 @@ _NATIONAL = [
         ("it", "codicefiscale", r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]"),
         ("fr", "nir", r"[12] \d\d \d\d \d\w \d{3} \d{3} \d\d"),
         ("se", "personnummer", r"\d{6}(?:\d\d)?-\d{4}"),
-        ("in", "aadhaar", r"(?<!\d )\d{4} \d{4} \d{4}"),
-        ("in", "pan", r"[A-Z]{5}\d{4}[A-Z]"),
+        ("in_", "aadhaar", r"(?<!\d )\d{4} \d{4} \d{4}"),
+        ("in_", "pan", r"[A-Z]{5}\d{4}[A-Z]"),
         ("cn", "ric", r"\d{17}[\dX]"),
     ]
 ]
@@ -65,11 +64,11 @@ def _parsed(text: str, region: str | None) -> phonenumbers.PhoneNumber:
         return phonenumbers.PhoneNumber()
 
 
-def _could_be_dialled(text: str, region: str | None) -> bool:
+def _could_be_dialled(text: str) -> bool:
     """Possible rather than valid, since people mistype and ranges are opened all the time."""
-    number = _parsed(text, region)
-    reason = number.country_code and phonenumbers.is_possible_number_with_reason(number)
-    return bool(number.country_code) and reason == phonenumbers.ValidationResult.IS_POSSIBLE
+    number = _parsed(text, None)
+    possible = phonenumbers.ValidationResult.IS_POSSIBLE
+    return bool(number.country_code) and phonenumbers.is_possible_number_with_reason(number) == possible
 
 
 @lru_cache(maxsize=4096)
@@ -78,12 +77,11 @@ def is_phone(text: str) -> bool:
     if not 8 <= len(digits) <= 16:
         return False
     if "+" in text or digits.startswith("00"):
-        return _could_be_dialled(f"+{digits.removeprefix('00')}", None) and not digits.startswith("000")
+        return _could_be_dialled(f"+{digits.removeprefix('00')}") and not digits.startswith("000")
     if digits.startswith("0"):
-        return 10 <= len(digits) <= (11 if text.isdigit() else 12) and (
-            len(digits) == 12 or any(_could_be_dialled(digits, region) for region in _WITH_A_ZERO)
-        )
-    regions = _UNBROKEN if text.isdigit() else _IN_GROUPS
+        # Most countries dial nine or ten digits after a zero. Twelve in one piece are a barcode.
+        return len(digits) in ((10, 11) if text.isdigit() else (9, 10, 11, 12))
+    regions = ("US",) if text.isdigit() else _IN_GROUPS
     return bool(_NORTH_AMERICAN.fullmatch(text)) or (
         9 <= len(digits) <= 12 and any(phonenumbers.is_valid_number(_parsed(digits, each)) for each in regions)
     )
@@ -91,6 +89,10 @@ def is_phone(text: str) -> bool:
 
 def is_card(digits: str) -> bool:
     return bool(_ISSUED.fullmatch(digits)) and bool(luhn.is_valid(digits))
+
+
+def _is_a_card_in_fours(text: str) -> bool:
+    return bool(_IN_FOURS.fullmatch(text)) and is_card(re.sub(r"\D", "", text))
 
 
 def _kind_of_number(text: str, before: str, whole: bool) -> str | None:
@@ -114,7 +116,7 @@ def _in_run(text: str, run: re.Match[str]) -> Iterator[Finding]:
     if _CONTINUES.match(text, run.end()) and not _EXTENSION.match(text, run.end()):
         groups.pop()
     before, done = _before(text, run.start()), 0
-    if _ORDINARY_WORD.search(before) and "+" not in run[0]:
+    if _ORDINARY_WORD.search(before) and "+" not in run[0] and not _is_a_card_in_fours(run[0]):
         return
     for at, (start, _) in enumerate(groups):
         if start < done or (at and text[start - 1] not in " /"):
@@ -141,6 +143,8 @@ def _is_ip(text: str) -> bool:
 
 
 def find_numbers(text: str) -> Iterator[Finding]:
+    if sum(map(str.isdigit, text)) < 4:
+        return
     for match in _IBAN.finditer(text):
         # The shape runs on into the next words, so the checksum says where it ends.
         ends = [word.end() for word in re.finditer(r"\w+", match[0])]
@@ -149,7 +153,7 @@ def find_numbers(text: str) -> Iterator[Finding]:
     for shape, number in _NATIONAL:
         for match in shape.finditer(text):
             if number.is_valid(match[0]) and not _ORDINARY_WORD.search(_before(text, match.start())):
-                yield Finding(*match.span(), "phone" if is_phone(match[0]) and " " in match[0] else "id")
+                yield Finding(*match.span(), "phone" if " " in match[0] and is_phone(match[0]) else "id")
     for match in _IP.finditer(text):
         if _is_ip(match[0]) and not _ORDINARY_WORD.search(_before(text, match.start())):
             yield Finding(*match.span(), "ip")

@@ -44,7 +44,7 @@ _THING = re.compile(
 )
 _REFERENCE = re.compile(
     r"(?:^| )(?:order|tracking|sku|ref|reference|invoice|ticket|booking|serial|isbn|ean|upc|gtin|barcode|vin|version|"
-    r"timestamp|at|ms|price|amount|total|bytes|(?:item|part|product|transaction|shipment|listing) (?:id|number))s?"
+    r"timestamp|at|ms|price|amount|total|bytes|^id|(?:item|part|product|transaction|shipment|listing) (?:id|number))s?"
     r"(?: id| number| no| code)?$"
 )
 _ABOUT_ITS_PARENT = re.compile(r"(?:^| )(?:type|kind|brand|country|state|status|label|verified|currency)(?: code)?$")

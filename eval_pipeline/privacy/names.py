@@ -7,21 +7,25 @@ from eval_pipeline.privacy.findings import BLANK, Finding
 from eval_pipeline.privacy.name_model import NameModel
 
 _PIECE = re.compile(rf"[\w\u0300-\u036f]+(?:(?:-|(?<=\b\w)['\u2019](?=\w\w\w))[^\W\d]+)?|{BLANK}+|[^\s*`|]")
+_LETTERS = re.compile(r"[^\W\d_][^\d_]{1,39}")
 _NEVER = frozenset(
     "hi hello hey hiya dear thanks thank thx cheers regards ok okay yes yeah no please pls plz sorry i im ive id ll ve "
     "re don didn doesn isn wasn couldn dont cant didnt doesnt isnt wont thats whats ur lol btw asap tho gonna wanna "
+    "hola hallo bonjour merci ciao gracias danke namaste "
     "mr mrs ms mx miss dr prof sir madam team there all everyone customer support again and but so the oh".split()
 )
 PARTICLES = frozenset("van von der den de del della di da dos du la le bin ibn al el ter".split())
+_ALSO_WORDS = frozenset("will may hope faith joy rose grace dawn summer rich pat sue art long young".split())
 _TITLE = r"\b(?:(?:mrs?|mx|dr|prof|herr|frau|mme|señora?)\.?|(?-i:Ms\.?|Miss))"
 _ANNOUNCED = re.compile(
     rf"(?i)(?:\b(?:my|first|last|full|his|her) name(?: is|['\u2019]s|:)|\bsurname(?: is|:)?|{_TITLE}) $"
 )
+_LABELLED = re.compile(r"(?im)(?:^|\b(?:customer|passenger|patient|guest|attn))(?: ?name)?(?<=\w):[ *]{1,4}\Z")
 _HINTED = re.compile(
     r"(?i)\b(?:hi|hello|hey|dear|thanks|thank you|thx|cheers|regards|sincerely|best|wishes|this is|i am|i['\u2019]?m|"
-    r"it['\u2019]?s|name|name is|called|wife|husband|partner|son|daughter|under|attn)[\s,:!-]{1,6}$"
+    r"it['\u2019]?s|name|name is|called|wife|husband|partner|son|daughter|under|attn)[\s,:!-]{1,6}\Z"
 )
-_SIGNED = re.compile(r"(?i)\b(?:hi|hello|dear|thanks|thank you|cheers|regards|sincerely|best|wishes)[\s,!]{1,6}$")
+_SIGNED = re.compile(r"(?i)\b(?:hi|hello|dear|thanks|thank you|cheers|regards|sincerely|best|wishes)[\s,!]{1,6}\Z")
 _ENDS = re.compile(r" ?(?:[,.!\n]|$)")
 _ARTICLES = frozenset("a an the my your these those some any".split())
 _OWNED = frozenset("family account booking reservation party household file case order".split())
@@ -56,8 +60,7 @@ class _Text:
 
     def _is_a_word(self, at: int) -> bool:
         word = self._words[at]
-        letters = word[0].isalpha() and not any(each.isdigit() or each == "_" for each in word)
-        return letters and 1 < len(word) <= 40 and word.lower() not in _NEVER
+        return bool(_LETTERS.fullmatch(word)) and word.lower() not in _NEVER
 
     def _could_be_a_name(self, at: int) -> bool:
         if not self._is_a_word(at):
@@ -65,8 +68,12 @@ class _Text:
         word = self._words[at]
         if not is_ordinary(word, self._model):
             return True
+        if not word.istitle():
+            # As in `will smithers`.
+            is_next_rare = self._is_joined(at + 1) and self._is_a_word(at + 1)
+            return word in _ALSO_WORDS and is_next_rare and not is_ordinary(self._words[at + 1], self._model)
         starts_a_sentence = at == 0 or self._words[at - 1] in '.!?:-"' or self._before(at).endswith("\n")
-        return word.istitle() and (not starts_a_sentence or bool(_HINTED.search(self._before(at))))
+        return not starts_a_sentence or word.lower() in _ALSO_WORDS or bool(_HINTED.search(self._before(at)))
 
     def _as_read(self, at: int) -> str:
         """The model learnt from newspapers, so chat is given their capitals."""
@@ -95,29 +102,50 @@ class _Text:
         return scores
 
     def _starts_a_name(self, at: int, score: float) -> bool:
-        if not self._is_a_word(at):
+        word = self._words[at]
+        if not (self._possible[at] or word.lower() in _ALSO_WORDS or (word[0].isupper() and self._is_a_word(at))):
             return False
-        before, word = self._before(at), self._words[at]
-        if _ANNOUNCED.search(before):
-            return (
-                self._possible[at]
-                or word.capitalize() in self._model.ranks
-                and bool(
-                    "name" in before.lower() and word.lower() not in ("not", "on", "in", "wrong", "spelled", "missing")
-                )
-            )
+        before = self._before(at)
+        if announced := _ANNOUNCED.search(before):
+            could_be = word.lower() in _ALSO_WORDS or ("name" in announced[0].lower() and word.istitle())
+            return self._possible[at] or could_be
         if not self._possible[at]:
             return score > 0.9 and word[0].isupper()
-        if word[0].isupper() and _SIGNED.search(before) and _ENDS.match(self._text, self._spans[at][1]):
+        signs = _SIGNED.search(before) and _ENDS.match(self._text, self._spans[at][1])
+        if word[0].isupper() and (signs or _LABELLED.search(before)):
             return True
         return score > (0.15 if _HINTED.search(before) else 0.7 if word.islower() else 0.5)
 
-    def _continues(self, at: int, score: float) -> bool:
-        if at >= len(self._words) or self._text[self._spans[at - 1][1] : self._spans[at][0]] != " ":
+    def _is_joined(self, at: int) -> bool:
+        """To the word before it."""
+        return 0 < at < len(self._words) and self._text[self._spans[at - 1][1] : self._spans[at][0]] == " "
+
+    def _leads_in(self, at: int, score: float) -> bool:
+        """The model is often sure only of the surname."""
+        if not self._is_joined(at + 1) or not self._is_a_word(at):
             return False
-        if self._words[at].lower() in PARTICLES:
-            return self._continues(at + 1, 1.0) if at + 1 < len(self._words) and score < 1.0 else True
-        return self._possible[at] and (score > 0.1 or self._words[at].istitle() or self._is_unknown(at))
+        return score > 0.1 if self._possible[at] else score > 0.5 or self._words[at].lower() in PARTICLES
+
+    def _end_of_name(self, first: int, scores: list[float]) -> int:
+        end = first + 1
+        while True:
+            at = end
+            # Over `van der`, an initial, or the slash in a ticket's SMITH/JO.
+            while at < min(end + 4, len(self._words)) and self._is_a_link(at):
+                at += 1
+            if not (self._is_joined(at) or end < at < len(self._words)) or not self._possible[at]:
+                return end
+            if not (scores[at] > 0.1 or self._words[at][0].isupper() or self._is_unknown(at)):
+                return end
+            end = at + 1
+
+    def _is_a_link(self, at: int) -> bool:
+        word, before = self._words[at], self._words[at - 1]
+        if word in "./":
+            return before.isupper() and (len(before) == 1) == (word == ".")
+        return self._is_joined(at) and (
+            word.lower() in PARTICLES or (len(word) == 1 and word.isupper() and word != "I")
+        )
 
     def _is_unknown(self, at: int) -> bool:
         return self._words[at].lower() not in self._model.ranks and self._words[at - 1].islower()
@@ -128,12 +156,13 @@ class _Text:
         return first > 0 and self._words[first - 1].lower() in _ARTICLES and after not in _OWNED
 
     def names(self) -> Iterator[Finding]:
-        scores, done = [*self._scores(), 0.0], 0
-        for first in range(len(self._words)):
-            if first >= done and self._starts_a_name(first, scores[first]):
-                done = first + 1
-                while self._continues(done, scores[done]):
-                    done += 1
+        scores, done = self._scores(), 0
+        for at in range(len(self._words)):
+            if at >= done and self._starts_a_name(at, scores[at]):
+                first = at
+                while first > done and self._leads_in(first - 1, scores[first - 1]):
+                    first -= 1
+                done = self._end_of_name(at, scores)
                 if not self._is_a_brand(first, done - 1):
                     yield Finding(self._spans[first][0], self._spans[done - 1][1], "name")
 

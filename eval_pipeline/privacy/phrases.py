@@ -8,6 +8,7 @@ from eval_pipeline.privacy.findings import Finding
 _IS = r"[\"']?(?:\s{1,3}(?i:is|was|to)\b:?|'s|\s{0,3}[:=])\s{0,3}"
 _PASSWORD = r"(?i:pass(?:word|code|phrase|wd|wort)|\bpwd?|contraseña|mot de passe)"
 _KEY = r"(?i:secret|token|(?:api|access|secret|private)[ _-]?key)"
+_SECRET_HINTS = "pass pw contrase secret token key"
 _CODE = r"\bpin|\bcv[vc]2?|\botp|(?:security|verification|one-time|2fa|door|gate|access|login) code"
 _STATE = (
     r"(?i:not|no|the|an?|my|your|be|too|still|now|being|in|on|at|wrong|incorrect|invalid|expired|required|correct|"
@@ -42,29 +43,46 @@ _FLAT = r"(?i:\b(?:flat|apt|apartment|unit|suite)\.? #?\d{1,4}[a-z]?\b)"
 _NUMBERED = rf"(?:{_FLAT},? )?(?<![\w£$€.:-])(?<!\d,){_HOUSE},? "
 _AFTER_STREET = rf"\b(?: [NS][EW]\b)?(?:\.?,? {_FLAT})?"
 _TOWN_CODE = r"(?:, \d{4,5}(?: ?[A-Z]{2}\b)?(?= [^\W\d]))?"
-# Where a pattern has a group named `value`, only that group is personal. Each is tried only on text that has its hint.
+# Where a pattern has a group named `value`, only that group is personal. Each is tried only on text that has one
+# of its hints in lower case, where "0" stands for any digit.
 _WRITTEN = [
     ("secret", "-----", r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*(?:-----END [A-Z ]{0,40}-----)?"),
     (
         "secret",
-        "",
+        "0 _ - akia asia aiza eyj",
         r"(?<![\w-])(?:(?:AKIA|ASIA)[A-Z0-9]{16}|(?:(?:[spr]k|gh[pousr]|xox[abp]|glpat|github_pat|hf)[-_]|AIza)"
         r"[\w-]{16,}|eyJ[\w-]{8,}\.[\w.-]{16,})",
     ),
-    ("secret", "", r"(?i:\bbearer\s{1,3}|authorization[\"']?[:=] ?[\"']?basic\s{1,3})(?P<value>[\w.~+/=-]{8,})"),
+    (
+        "secret",
+        "bearer basic",
+        r"(?i:\bbearer\s{1,3}|authorization[\"']?[:=] ?[\"']?basic\s{1,3})(?P<value>[\w.~+/=-]{8,})",
+    ),
     ("secret", "@", r"://(?P<value>[^\s/:@]{0,64}:[^\s/@]{1,128})@"),
-    ("secret", "", rf"(?:{_PASSWORD}|{_KEY})(?:{_IS}| )[\"'](?P<value>[^\"'\n]{{1,200}})[\"']"),
-    ("secret", "", rf"(?:{_PASSWORD}(?: for(?: \S{{1,40}}){{1,2}})?|{_KEY}){_IS}(?!{_STATE})(?P<value>{_UNQUOTED})"),
-    ("secret", "", rf"{_PASSWORD} (?:[a-z]{{1,8}} ){{0,2}}(?P<value>(?=\S{{0,40}}[\d@#$%*_])(?=\S{{5}}){_UNQUOTED})"),
+    ("secret", _SECRET_HINTS, rf"(?:{_PASSWORD}|{_KEY})(?:{_IS}| )[\"'](?P<value>[^\"'\n]{{1,200}})[\"']"),
+    (
+        "secret",
+        _SECRET_HINTS,
+        rf"(?:{_PASSWORD}(?: for(?: \S{{1,40}}){{1,2}})?|{_KEY}){_IS}(?!{_STATE})(?P<value>{_UNQUOTED})",
+    ),
+    (
+        "secret",
+        _SECRET_HINTS,
+        rf"{_PASSWORD} (?:[a-z]{{1,8}} ){{0,2}}(?P<value>(?=\S{{0,40}}[\d@#$%*_])(?=\S{{5}}){_UNQUOTED})",
+    ),
     ("secret", "0", rf"(?i:{_CODE})(?: [a-z]{{1,8}}){{0,3}}(?:{_IS}| )[\"']?(?P<value>\d{{3}} \d{{3}}|\d{{3,8}})\b"),
-    ("email", "", r"(?<![\w.+%-])[\w.+%-][\w.+%'-]{0,63}(?:@|%40)[\w-]{1,63}(?:\.[\w-]{1,63}){0,5}\.[^\W\d]{2,24}"),
+    (
+        "email",
+        "@ %40",
+        r"(?<![\w.+%-])[\w.+%-][\w.+%'-]{0,63}(?:@|%40)[\w-]{1,63}(?:\.[\w-]{1,63}){0,5}\.[^\W\d]{2,24}",
+    ),
     (
         "email",
         "dot",
         r"(?<![\w.])[\w.]{1,64}(?: dot \w{1,30}){0,3} [\[(]?at[\])]? \w{1,30}(?: [\[(]?dot[\])]? \w{2,30}){1,3}",
     ),
-    ("private", "", r"(?:(?<![\w@])@|linkedin\.com/in/)(?P<value>[a-zA-Z][\w.-]{1,40}\w)"),
-    ("private", "", rf"(?i:user ?name|maiden name){_IS}[\"']?(?!{_STATE})(?P<value>{_UNQUOTED})"),
+    ("private", "@ linkedin", r"(?:(?<![\w@])@|linkedin\.com/in/)(?P<value>[a-zA-Z][\w.-]{1,40}\w)"),
+    ("private", "name", rf"(?i:user ?name|maiden name){_IS}[\"']?(?!{_STATE})(?P<value>{_UNQUOTED})"),
     (
         "id",
         "0",
@@ -84,7 +102,8 @@ _WRITTEN = [
         "address",
         "0",
         rf"(?:\b{_HOUSE},? (?i:{_STREET_FIRST}) (?:(?:de|du|des|la) ){{0,2}}{_WORD}(?: [A-Z]{_WORD}){{0,2}}(?<!\.)"
-        rf"|\b(?:(?i:{_STREET_FIRST})|Via|ul\.|Av\.)(?: (?:d[aeio][ls]?|della|la)){{0,2}}(?: [A-ZÀ-Ý]{_WORD}| d[aeo]){{1,4}},? {_HOUSE}\b"
+        rf"|\b(?:(?i:{_STREET_FIRST})|Via|ul\.|Av\.)(?: (?:d[aeio][ls]?|della|la)){{0,2}}"
+        rf"(?: [A-ZÀ-Ý]{_WORD}| d[aeo]){{1,4}},? {_HOUSE}\b"
         rf"|(?<![\w-])(?:[A-Z]\w{{1,24}}er |[^\W\d][\w-]{{1,30}})(?i:stra(?:ss|ß)e|str\.|weg|platz|allee|gasse|straat|"
         rf"laan|gracht|gatan|vägen|vej|gade) {_HOUSE}\b){_TOWN_CODE}",
     ),
@@ -92,23 +111,24 @@ _WRITTEN = [
     (
         "postcode",
         "0",
-        r"(?i)(?<![\w-])(?!\w\d{1,2}(?:st|nd|rd|th)\b)[A-Z]{1,2}\d[A-Z\d]? ?\d[ABD-HJLNP-UW-Z]{2}(?![\w-])",
+        r"(?i)(?<![\w-])(?!\w\d{1,2}(?:st|nd|rd|th)\b)[A-Z]{1,2}\d[A-Z\d]? ?(?![24]WD)\d[ABD-HJLNP-UW-Z]{2}(?![\w-])",
     ),
     ("postcode", "0", r"(?<![\w-])[A-Z]\d[A-Z] ?\d[A-Z]\d(?![\w-])"),
     (
         "postcode",
         "0",
-        rf"(?:(?i:\bzip|post(?:al)? ?code|zip ?code)(?:{_IS}| )|[a-z],? (?:NSW|VIC|QLD) |[a-z], (?!ID|PO|NO)[A-Z]{{2}} (?=\d{{5}}))"
+        rf"(?:(?i:\bzip|post(?:al)? ?code|zip ?code)(?:{_IS}| )"
+        r"|[a-z],? (?:NSW|VIC|QLD) |[a-z], (?!ID|PO|NO)[A-Z]{2} (?=\d{5}))"
         r"(?P<value>\d{4,6}(?:-\d{4})?)\b",
     ),
 ]
-_PATTERNS = [(kind, hint, re.compile(pattern)) for kind, hint, pattern in _WRITTEN]
+_PATTERNS = [(kind, hints.split(), re.compile(pattern)) for kind, hints, pattern in _WRITTEN]
 _DIGIT = re.compile(r"\d")
 
 
 def find_phrases(text: str) -> Iterator[Finding]:
-    has_digits = bool(_DIGIT.search(text))
-    for kind, hint, pattern in _PATTERNS:
-        if has_digits if hint == "0" else hint in text:
+    plain = text.lower() + ("0" if _DIGIT.search(text) else "")
+    for kind, hints, pattern in _PATTERNS:
+        if any(map(plain.__contains__, hints)):
             for match in pattern.finditer(text):
                 yield Finding(*match.span(match.lastgroup or 0), kind)

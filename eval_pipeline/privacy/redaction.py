@@ -23,7 +23,8 @@ _SESSION_TOKEN = re.compile(r"session-[\da-f]{24}")
 _VALUE = re.compile(rf"[^\s{BLANK}](?:[^{BLANK}]*[^\s{BLANK}])?")
 _NAME_PART = re.compile(rf"[^\s,{BLANK}]+")
 _FIELD_NAME = re.compile(r"[a-z]+(?:[A-Z_][a-z]*)*")
-_LONGEST_CACHED = 50_000
+_CODE = re.compile(r"[A-Z\d ./-]{1,40}")
+_LONGEST_SHORT = 300
 _LONGEST_THING = 60
 _MOST_ROUNDS = 6
 
@@ -49,10 +50,15 @@ class Redactor:
 
     def __init__(self, key: bytes, extra_patterns: Sequence[str] = (), model_folder: Path | None = None) -> None:
         self._key, self._extra_patterns, self._model_folder = key, tuple(extra_patterns), model_folder
-        self._cached_findings = lru_cache(maxsize=20_000)(self._findings)
+        # Keys and values repeat in their thousands, and a system prompt in every session.
+        self._in_short = lru_cache(maxsize=20_000)(self._findings)
+        self._in_long = lru_cache(maxsize=64)(self._findings)
 
     def together(self, value: Any) -> Any:
-        """One JSON value with the same shape. What is found to be personal anywhere in it is removed everywhere in it."""
+        """One JSON value with the same shape.
+
+        What is found to be personal anywhere in it is removed everywhere in it.
+        """
         load_name_model(self._model_folder)
         things: set[str] = set()
         change_texts(value, partial(self._note_things, things))
@@ -82,7 +88,8 @@ class Redactor:
         found = []
 
         def note(match: Any) -> str:
-            found.append(Finding(*match.span("private" if "private" in match.re.groupindex else 0), "private"))
+            start, end = match.span("private" if "private" in match.re.groupindex else 0)
+            found.append(Finding(start, end, "private"))
             return ""
 
         for pattern in self._extra_patterns:
@@ -91,9 +98,10 @@ class Redactor:
 
     def _findings(self, text: str, field: str | None) -> tuple[Finding, ...]:
         plain = without_tokens(text)
-        found = [*self._extra(plain), *find_phrases(plain), *find_printed_fields(plain)]
-        if field != REFERENCE or " " in plain or "+" in plain:
-            found += find_numbers(plain)
+        found = self._extra(plain)
+        if field in (REFERENCE, THING) and _CODE.fullmatch(text):
+            return tuple(_apart(found))
+        found += [*find_phrases(plain), *find_printed_fields(plain), *find_numbers(plain)]
         # A card field may hold `visa`, and a phone field a product.
         if field in PERSONAL_KINDS and (field not in ("card", "phone") or sum(map(str.isdigit, plain)) >= 4):
             found.append(Finding(0, len(plain), field))
@@ -114,7 +122,7 @@ class Redactor:
 
     def _hide(self, followed: Followed, things: set[str], text: str, field: str | None) -> str:
         text = scrub(text)
-        find = self._cached_findings if len(text) <= _LONGEST_CACHED else self._findings
+        find = self._in_short if len(text) <= _LONGEST_SHORT else self._in_long
         plain, tokens = without_tokens(text), []
         for start, end, kind in find(text, field):
             if kind == "name" and field != "name" and text[start:end].casefold() in things:

@@ -14,17 +14,18 @@ _MADE_BY_A_MACHINE = re.compile(
 _SAFE = re.compile(r"[A-Za-z\d][\w.:+-]{0,127}", re.A)
 _PARTS = re.compile(r"[^\W_]+")
 _LONG_NUMBER = re.compile(r"\d(?:[_.:-]?\d){6,}")
-_COUNTER = re.compile(r"000\d*")
+_COUNTER = re.compile(r"000\d*|\d{7,8}")
+_LETTER_AND_NUMBER = re.compile(r"(?<![a-z\d])[a-f]\d{10,19}(?![a-z\d])", re.I)
 _RANDOM = re.compile(r"(?:[A-Za-z]*\d+(?=[A-Za-z])){2}")
 _NEUTRAL = frozenset(
     "session sess sid chat conv conversation thread run trace trial task case test req request call job turn agent bot "
     "user web app api cli prod production staging dev demo eval live canary shadow id good bad ok old new late".split()
 )
-_TITLE = re.compile(r"(?i:mrs?|ms|miss|dr)[_.-]?[A-Z]|(?i:(?:^|[_.:-])(?:mrs?|ms|miss|dr)[_.-][a-z])")
+_LABEL = re.compile(r"(?!(?:mrs?|ms|miss|dr|tel|phone|sms|whatsapp|dob)$|mrs?[a-z])[a-z]+|[A-Z]{2,3}")
 
 
 def is_harmless(text: str) -> bool:
-    if not _SAFE.fullmatch(text):
+    if not _SAFE.fullmatch(text) or _LETTER_AND_NUMBER.search(text):
         return False
     rest = _MADE_BY_A_MACHINE.sub("/", text)
     if "+" in rest or any(not _COUNTER.fullmatch(number) for number in _LONG_NUMBER.findall(rest)):
@@ -32,6 +33,4 @@ def is_harmless(text: str) -> bool:
     parts = [part for part in _PARTS.findall(rest) if not (len(part) >= 16 and _RANDOM.match(part))]
     words = [word for part in parts for word in re.findall(r"[A-Za-z]{2,}", part) if word.lower() not in _NEUTRAL]
     # One word in lower case is a label such as `checkout`. Two words, or a capital, could be a name.
-    return not words or (
-        len(words) == 1 and (words[0].islower() or len(words[0]) <= 3 and words[0].isupper()) and not _TITLE.match(rest)
-    )
+    return not words or (len(words) == 1 and bool(_LABEL.fullmatch(words[0])))
