@@ -5,8 +5,9 @@ import uuid
 
 from eval_pipeline import clock
 from eval_pipeline.production.intake import take_in
+from eval_pipeline.production.judging import score_new_batches
 from eval_pipeline.production.monitoring import measure_new_batches
-from eval_pipeline.production.scoring import score_new_batches
+from eval_pipeline.rollout.shadow import is_under_way
 from eval_pipeline.traces.spans import to_records
 from eval_pipeline.transcript import ToolCall, Transcript, Turn
 
@@ -24,6 +25,12 @@ def session(text="Where is A1001?", order="A1001", age_s=0.0, labels=None, sessi
     return records
 
 
+def later_turn(session_id, **settings):
+    """A turn in a trace of its own, for a session that has had others."""
+    trace_id = uuid.uuid4().hex
+    return [each | {"traceId": trace_id} for each in session(session_id=session_id, **settings)]
+
+
 def write_sessions(project, sessions):
     (project.folder / "traces").mkdir(exist_ok=True)
     with (project.folder / "traces/spans.jsonl").open("a") as file:
@@ -37,6 +44,6 @@ def watching_files(project, **production):
 
 def monitor(project):
     workspace = project.workspace
-    take_in(workspace.project, workspace.store)
+    take_in(workspace, is_under_way(workspace.store))
     score_new_batches(workspace)
     return measure_new_batches(workspace.project.production(), workspace.store)

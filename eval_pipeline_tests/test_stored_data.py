@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from eval_pipeline import clock
 from eval_pipeline.dealer_search.inventory import Inventory
 from eval_pipeline.defs.resources import RunPlan
 from eval_pipeline.evaluation.measurements import Calibration
@@ -15,11 +16,13 @@ from eval_pipeline.evaluation.stored import evaluations
 from eval_pipeline.gate.decision import decide
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.grading.grade import TrialGrades
-from eval_pipeline.production import intake, redaction
+from eval_pipeline.production.batches import BATCHES, Batch, KeptSession, batches_since
 from eval_pipeline.production.incidents import Incident
 from eval_pipeline.production.mining import Mined
 from eval_pipeline.production.monitoring import Measured
+from eval_pipeline.production.redaction import RedactionKey
 from eval_pipeline.production.scores import ScoredBatch, SessionScore
+from eval_pipeline.production.session_states import SessionState
 from eval_pipeline.production.splits import Split
 from eval_pipeline.reporting.html import render_report
 from eval_pipeline.review.calibration import Sheet
@@ -28,8 +31,8 @@ from eval_pipeline.rollout.shadow_verdict import Pair
 from eval_pipeline.storage.store import Record
 from eval_pipeline.suite.drafts import Draft, Replay, Review
 from eval_pipeline.traces.pieces import Piece
-from eval_pipeline.traces.sessions import Session
 from eval_pipeline.transcript import Transcript
+from eval_pipeline_tests.live_traffic import monitor, session, watching_files, write_sessions
 
 FORMAT_1 = Path(__file__).with_name("stored") / "format-1"
 KINDS = {
@@ -50,11 +53,11 @@ KINDS = {
     "rollout/ledger/*": Entry,
     "rollout/splits/*": Split,
     "rollout/shadow/*": Pair,
-    "production/redaction-key.json": redaction._Key,
-    "production/batches/*": intake.Batch,
-    "production/traces/*/closed/*": intake._Closed,
+    "production/redaction-key.json": RedactionKey,
+    "production/batches/*": Batch,
+    "production/traces/*/closed/*": SessionState,
     "production/traces/*/pending/*": Piece,
-    "production/traces/*/sessions/*": Session,
+    "production/traces/*/sessions/*": KeptSession,
     "production/scored/*": ScoredBatch,
     "production/scores/*": SessionScore,
     "production/measured/*": Measured,
@@ -102,3 +105,17 @@ def test_commands_work_on_it(reopened):
     assert "Live: one-" in reopened.cli("rollout", "status").text
     assert "Newly failing" in reopened.cli("compare", "one", "two").text
     assert "Waiting for review: 1" in reopened.cli("cases", "review").text
+
+
+def test_monitoring_goes_on_from_where_it_was_and_none_of_its_text_expires(reopened):
+    store = watching_files(reopened, keep_days=0.001).workspace.store
+    kept = [each for batch in batches_since(store, 0) for each in batch.sessions(store)]
+    # A file as long as the one that it had read, which must not be read again.
+    [progress] = store.latest(BATCHES, Batch).files.values()
+    old = "".join(json.dumps(record) + "\n" for record in session())
+    reopened.write("traces/spans.jsonl", old.rjust(progress.stamp[0], "\n"))
+    write_sessions(reopened, [session()])
+    with clock.simulated(3 * 86_400):
+        monitor(reopened)
+    assert store.latest(BATCHES, Batch).closed == 2, "the new session, and the one that was pending"
+    assert len(kept) == 25 and kept == [each for batch in batches_since(store, 0) for each in batch.sessions(store)]

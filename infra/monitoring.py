@@ -1,6 +1,5 @@
 """A dashboard and alarms, from the thresholds in eval.yaml."""
 
-from eval_pipeline.production.silence import SHORTEST_SILENCE_MINUTES
 import aws_cdk as cdk
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_cloudwatch_actions as actions
@@ -10,10 +9,11 @@ from aws_cdk import aws_sns as sns
 from eval_pipeline.config.production import ProductionConfig
 from eval_pipeline.production.metrics import METRICS, SESSIONS, bar_for
 from eval_pipeline.production.monitoring import alarm_prefix
+from eval_pipeline.production.silence import SHORTEST_SILENCE_MINUTES
 
 _FEWEST_SAMPLES = 30
 # Judges see only a sample, so they need longer to gather as many.
-_MINUTES = {"code": 5, "judge": 60}
+_MINUTES = {"code": 5, "judge": 60, "app": 60}
 
 
 def _series(config: ProductionConfig, series: str, source: str, statistic: str) -> cloudwatch.Metric:

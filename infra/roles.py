@@ -82,7 +82,10 @@ class Roles:
         _allow(role, "s3", "GetObject PutObject", [bucket.arn_for_objects("*")])
         _allow(role, "s3", "ListBucket", [bucket.bucket_arn])
         # Evidence and the ledger can never be deleted.
-        scratch = [bucket.arn_for_objects(f"{folder}/*") for folder in ("index", "dagster", "production/text", "production/carried")]
+        scratch = [
+            bucket.arn_for_objects(f"{folder}/*")
+            for folder in ("index", "dagster", "production/text", "production/carried")
+        ]
         _allow(role, "s3", "DeleteObject AbortMultipartUpload", scratch)
         _allow(role, "logs", "FilterLogEvents", [self._agent_logs, self._result_logs, self._shared_spans])
         namespace = production.published_under or "EvalPipeline"

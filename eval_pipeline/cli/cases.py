@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from eval_pipeline.cli.options import Categories, ConfigPath, Ids, Tags, command_group, workspace_at
+from eval_pipeline.cli.options import Categories, ConfigPath, Hours, Ids, Tags, command_group, workspace_at
 from eval_pipeline.errors import InputError
 
 if TYPE_CHECKING:
@@ -92,11 +92,37 @@ def import_file(
     say_each((f"Not carried over: {line}" for line in imported.left_behind), "yellow")
 
 
+def _add_session(config: Path | None, session_id: str, hours: float) -> None:
+    from eval_pipeline.production.mining import draft_from_session
+    from eval_pipeline.production.replay import replay_drafts
+    from eval_pipeline.reading.yaml_files import dump_yaml
+    from eval_pipeline.reporting.console import say
+    from eval_pipeline.suite.drafts import Drafts
+
+    workspace = workspace_at(config)
+    case, drafts = draft_from_session(workspace, session_id, hours), Drafts(workspace.store)
+    say(dump_yaml([case.as_written()]))
+    if case.id not in {draft.id for draft in drafts.pending()}:
+        return say(f"{case.id} has been approved or rejected before, so it was not added again.")
+    if case.category == "regression":
+        replay_drafts(workspace, [case.id])
+        say(f"It expects the checks that failed to pass ({drafts.replay_summary(case.id)}).")
+    else:
+        say(
+            "Nothing failed it, so it expects what the agent did. If that was wrong, edit it in `eval-pipeline review`."
+        )
+    say(f"Add it to the suite with `eval-pipeline cases approve {case.id}`.")
+
+
 @app.command()
 def add(
     from_run: Annotated[
-        str, typer.Option(metavar="CASE", help="Draft this case's expectations from what its trials did.")
-    ],
+        str | None, typer.Option(metavar="CASE", help="Draft this case's expectations from what its trials did.")
+    ] = None,
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="Draft a case from this production session.")
+    ] = None,
+    hours: Hours = 24,
     trials: Annotated[
         list[int] | None, typer.Option("--trial", min=1, help="A trial that you accept, from 1. By default, all.")
     ] = None,
@@ -104,6 +130,10 @@ def add(
     config: ConfigPath = None,
 ) -> None:
     """Draft a case, to wait for review."""
+    if session and not from_run:
+        return _add_session(config, session, hours)
+    if session or not from_run:
+        raise InputError("Give one of --from-run CASE and --session ID.")
     from eval_pipeline.evaluation.stored import find_evaluation
     from eval_pipeline.reading.yaml_files import dump_yaml
     from eval_pipeline.reporting.console import say

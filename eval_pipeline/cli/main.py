@@ -6,7 +6,7 @@ import sys
 import traceback
 from contextlib import suppress
 
-from eval_pipeline.cli import cases, demo, gating, labelling, monitoring, project, reviewing, rollout
+from eval_pipeline.cli import cases, demo, gating, incidents, labelling, monitoring, project, reviewing, rollout
 from eval_pipeline.cli.options import command_group
 from eval_pipeline.errors import PipelineError
 from eval_pipeline.garbage import collecting_rarely
@@ -32,6 +32,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(cases.app, name="cases")
+app.add_typer(incidents.app, name="incidents")
 app.add_typer(rollout.app, name="rollout")
 
 

@@ -5,17 +5,17 @@ from typing import Annotated
 
 import typer
 
-from eval_pipeline.cli.options import ConfigPath, launcher_at, workspace_at
+from eval_pipeline.cli.options import ConfigPath, Hours, launcher_at, workspace_at
 
 
 def _show_session(config: Path | None, session_id: str, hours: float) -> int:
-    from eval_pipeline.production.intake import find_session
+    from eval_pipeline.production.lookup import find_session
     from eval_pipeline.production.scoring import Scorer
     from eval_pipeline.reporting.console import say_each, show_grid
     from eval_pipeline.reporting.production import conversation_lines, marks_grid
 
     workspace = workspace_at(config)
-    session, scorer = find_session(workspace.project, workspace.store, session_id, hours), Scorer(workspace)
+    session, scorer = find_session(workspace, session_id, hours), Scorer(workspace)
     score = scorer.score(session, scorer.has_judge)
     say_each([*conversation_lines(session.transcript), *filter(None, [score.unreadable])])
     show_grid(marks_grid(score))
@@ -37,6 +37,8 @@ def _set_up(config: Path | None) -> int:
 
 
 def _read_once(config: Path | None) -> int:
+    from eval_pipeline.production.batches import BATCHES, Batch
+    from eval_pipeline.production.incidents import incidents_lacking
     from eval_pipeline.production.monitoring import MEASURED, Measured
     from eval_pipeline.production.scores import SCORED, ScoredBatch
     from eval_pipeline.reporting.console import say, show_grid
@@ -47,8 +49,13 @@ def _read_once(config: Path | None) -> int:
     launcher.run("monitor_production")
     measured = store.numbered(MEASURED, store.count(MEASURED), Measured)
     batch = store.numbered(SCORED, measured.number, ScoredBatch)
+    read = store.numbered(BATCHES, measured.number, Batch)
     counts = [*batch.states.items(), ("pending", batch.pending)]
-    say(f"Sessions: {', '.join(f'{count:,} {state}' for state, count in counts)}.".replace("_", " "))
+    say(
+        f"Sessions: {', '.join(f'{count:,} {state}' for state, count in counts)}. New turns: {read.turns:,}.".replace(
+            "_", " "
+        )
+    )
     if batch.states.get("errored"):
         first = next(score for score in batch.scores(store) if score.state == "errored")
         why = first.unreadable or next(mark.reason for mark in first.marks if mark.status == "error")
@@ -57,12 +64,18 @@ def _read_once(config: Path | None) -> int:
         show_grid(metrics_grid(measured, settings))
     if alarmed := [name for name, test in measured.watch.signals.items() if test.alarmed]:
         say(f"In alarm: {', '.join(alarmed)}.", "bold red")
-    return 1 if alarmed else 0
+    if waiting := incidents_lacking(store, "replayed"):
+        say(f"Open incidents: {len(waiting):,}. Make cases of them with `eval-pipeline incidents handle`.")
+    # Where nothing could be read, nothing shows that all is well.
+    blind = not read.turns and (not read.ever_read or bool(read.problems) or bool(batch.states.get("errored")))
+    if blind:
+        say("No turn could be read, so this says nothing of the agent. Check the source under `production`.", "yellow")
+    return 1 if alarmed else 3 if blind else 0
 
 
 def monitor(
     session: Annotated[str | None, typer.Option(help="Show and score this one session.")] = None,
-    hours: Annotated[float, typer.Option(min=0, help="How far back to look for it.")] = 24,
+    hours: Hours = 24,
     set_up: Annotated[bool, typer.Option("--set-up", help="Create or update the AgentCore evaluators.")] = False,
     config: ConfigPath = None,
 ) -> None:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 ConfigPath = Annotated[Path | None, typer.Option("--config", help="The project's eval.yaml.", show_default=False)]
 JsonFile = Annotated[Path | None, typer.Option("--json", help="Also write the result to this JSON file.")]
 Chosen = Annotated[str, typer.Option("--evaluation", help="A label, candidate or evaluation id.")]
+Hours = Annotated[float, typer.Option(min=0, help="How far back to look for the session in CloudWatch.")]
 Ids = Annotated[list[str] | None, typer.Option("--id", help="Only this case. Repeat it for more.")]
 Categories = Annotated[list[str] | None, typer.Option("--category", help="Only cases of this category.")]
 Tags = Annotated[list[str] | None, typer.Option("--tag", help="Only cases with this tag.")]

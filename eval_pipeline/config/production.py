@@ -1,7 +1,6 @@
 """Where production traces come from, and what is done with them."""
 
-from typing import Any
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, model_validator
 

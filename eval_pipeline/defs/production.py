@@ -15,13 +15,14 @@ from eval_pipeline.errors import InfrastructureError
 from eval_pipeline.production import monitoring
 from eval_pipeline.production.incidents import BLIND_SPOTS, incidents_lacking, load_incident, mark_done, send_alert
 from eval_pipeline.production.intake import take_in
+from eval_pipeline.production.judging import score_new_batches
 from eval_pipeline.production.metrics import METRICS
 from eval_pipeline.production.mining import mine
 from eval_pipeline.production.replay import replay_incident
-from eval_pipeline.production.scoring import score_new_batches
 from eval_pipeline.reporting import markdown
 from eval_pipeline.reporting.production import metrics_grid
 from eval_pipeline.reporting.text import Grid
+from eval_pipeline.rollout import shadow
 from eval_pipeline.rollout.releases import roll_back_for
 
 _CHECKED = [*METRICS, "safety", "other_checks", *BLIND_SPOTS]
@@ -30,16 +31,16 @@ _LONGEST_RETRY_WAIT_S = 6 * 3600
 
 @dg.asset(group_name="production", kinds={"opentelemetry"})
 def production_traces(context: dg.AssetExecutionContext, evals: Evals) -> dg.MaterializeResult[Any]:
-    """Whole sessions, rebuilt from telemetry and redacted."""
-    batch = take_in(evals.project, evals.store)
+    """New turns, graded by code on their true text. Only a few are kept, redacted."""
+    batch = take_in(evals, shadow.is_under_way(evals.store))
     for problem in batch.problems:
         tell(context, f"Skipped {problem}")
-    return dg.MaterializeResult(metadata=batch.model_dump(include={"closed", "pending", "late_turns"}))
+    return dg.MaterializeResult(metadata=batch.model_dump(include={"turns", "closed", "pending", "late_turns"}))
 
 
 @dg.asset(group_name="production", deps=[production_traces])
 def production_scores(evals: Evals) -> dg.MaterializeResult[Any]:
-    """Code graders on every session, and judges on a sample."""
+    """What code found in every session, and judges in a sample."""
     states = sum((Counter(batch.states) for batch in score_new_batches(evals)), Counter())
     return dg.MaterializeResult(metadata={state: states[state] for state in ("scored", "not_sampled", "errored")})
 
@@ -74,7 +75,7 @@ def regression_cases(context: dg.AssetExecutionContext, evals: Evals) -> dg.Mate
     """Cases made of an incident's failing sessions, waiting for review."""
     config, incident = evals.project.production(), load_incident(evals.store, context.partition_key)
     rolled_back = roll_back_for(evals, incident)
-    mined = mine(config, evals.store, incident)
+    mined = mine(evals, incident)
     if incident.alarm:
         send_alert(config, evals.store, incident.model_copy(update={"examples": mined.examples}))
     return dg.MaterializeResult(

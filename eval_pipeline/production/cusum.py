@@ -42,8 +42,8 @@ class Cusum(BaseModel):
         return max(hypotheses.healthy, min(rate, hypotheses.worst_healthy))
 
     def _needed(self, normal: float, hypotheses: Hypotheses) -> float:
-        """More where there is more traffic, so that false alarms stay rare by the week, and where `normal` is a guess."""
-        for_a_guess = 2.5 * min(1, 2 * (normal / hypotheses.healthy - 1) / 3)
+        """More with more traffic, so that false alarms stay rare by the week, and where `normal` is a guess."""
+        for_a_guess = 3 * min(1, 2 * (normal / hypotheses.healthy - 1) / 3)
         return max(_EVIDENCE_NEEDED + for_a_guess, math.log(1 + self.this_week) + 1 + for_a_guess / 2)
 
     def let_time_pass(self, seconds: float) -> None:

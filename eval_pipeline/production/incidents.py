@@ -37,6 +37,11 @@ def load_incident(store: Store, incident_id: str) -> Incident:
     return store.get(f"{INCIDENTS}/{incident_id}.json", Incident)
 
 
+def all_incidents(store: Store) -> list[Incident]:
+    found = (store.get(f"{INCIDENTS}/{name}", Incident) for name in store.children(INCIDENTS))
+    return sorted((each for each in found if not each.repeats), key=lambda each: each.opened_at)
+
+
 def incidents_lacking(store: Store, step: str) -> list[Incident]:
     done = set(store.children(f"production/{step}"))
     waiting = [store.get(f"{INCIDENTS}/{name}", Incident) for name in store.children(INCIDENTS) if name not in done]

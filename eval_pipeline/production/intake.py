@@ -108,7 +108,9 @@ class _Read:
         if not was_known and self._shadow_places:
             state.for_shadow, self._shadow_places = True, self._shadow_places - 1
         unfinished = not all(trace.graded for trace in state.traces.values())
-        state.unreadable = (session.transcript.error or state.unreadable or "part of it is gone") if unfinished else None
+        state.unreadable = (
+            (session.transcript.error or state.unreadable or "part of it is gone") if unfinished else None
+        )
         self._batch.turns += len(graded.new_turns)
         self._batch.late_turns += state.counted * len(graded.new_turns)
         self._batch.ever_read = True
@@ -132,7 +134,9 @@ class _Read:
         self._keep_closed(state)
 
     def take(self, groups: list[tuple[str, list[Piece]]]) -> None:
-        arrivals = self._arrivals([each for each in groups if not any(piece.context.get("shadow") for piece in each[1])])
+        arrivals = self._arrivals(
+            [each for each in groups if not any(piece.context.get("shadow") for piece in each[1])]
+        )
         self._with_earlier_turns(arrivals)
         for arrival in arrivals:
             state, was_known = arrival.state, bool(arrival.state.ended_at)
@@ -154,7 +158,9 @@ class _Read:
                 self._keep_open(state)
                 self._batch.pending += not state.counted
         self._closed.store_index(self._batch)
-        self._batch.problems = list(dict.fromkeys(self.source.problems))[:_MOST_PROBLEMS]
+        self._batch.problems = list(dict.fromkeys(filter(None, [self._keeper.problem, *self.source.problems])))[
+            :_MOST_PROBLEMS
+        ]
         if self.source.files:
             self._store.create(f"{self._batch.carried}/files.json", FilesRead(files=self.source.files.progress))
 

@@ -17,7 +17,9 @@ def _scores(scorer: Scorer, store: Store, batch: Batch) -> Iterator[SessionScore
     if batch.text is None:
         # 0.1.0 read it, and left it ungraded.
         yield from (scorer.score(session, False) for session in batch.sessions(store))
-    judged = {each.session_id: each for each in scorer.score_all(each for each in batch.sessions(store) if each.for_judge)}
+    judged = {
+        each.session_id: each for each in scorer.score_all(each for each in batch.sessions(store) if each.for_judge)
+    }
     for score in batch.graded(store):
         if score.state and (by_judge := judged.get(score.session_id)):
             score.marks += [mark for mark in by_judge.marks if mark.source == "judge"]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from eval_pipeline.errors import InfrastructureError
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.privacy.redaction import Redactor
 from eval_pipeline.production.batches import Batch, KeptSession
@@ -11,6 +12,7 @@ from eval_pipeline.production.scores import BREACH, Mark
 from eval_pipeline.production.session_states import SessionState
 from eval_pipeline.production.turn_grading import Graded
 from eval_pipeline.storage.store import Store
+from eval_pipeline.transcript import Turn
 
 # For each grader in each read. Redaction is slow, and more examples of one fault would tell nobody anything.
 _MOST_FAILURES_KEPT, _MOST_BREACHES_KEPT = 100, 500
@@ -24,7 +26,7 @@ def _only(session: KeptSession, trace_ids: set[str]) -> KeptSession:
 
 def _joined(parts: Sequence[KeptSession]) -> KeptSession:
     """Where a trace is in several parts, the last has the most of it."""
-    turns = {}
+    turns: dict[str, list[Turn]] = {}
     for part in parts:
         turns |= {trace_id: _only(part, {trace_id}).transcript.turns for trace_id in part.trace_ids}
     failure = next(filter(None, (part.transcript.failure for part in parts)), None)
@@ -39,17 +41,28 @@ def _joined(parts: Sequence[KeptSession]) -> KeptSession:
 
 
 class Keeper:
-    """A failing session is kept at once. One for a judge or for shadow is kept a few turns at a time until it closes."""
+    """A failing session is kept at once. One for a judge or for shadow is kept in parts until it closes."""
 
     def __init__(self, redactor: Redactor, store: Store, batch: Batch, keep: Callable[..., None]) -> None:
         self._redactor, self._store, self._batch, self._keep = redactor, store, batch, keep
+        self.problem: str | None = None
         self._failures_kept: dict[str, int] = defaultdict(int)
         self._parts: dict[str, dict[str, list[KeptSession]]] = {}
         self._new_parts: dict[str, list[KeptSession]] = defaultdict(list)
 
     def _has_room_for(self, mark: Mark) -> bool:
         self._failures_kept[mark.grader] += 1
-        return self._failures_kept[mark.grader] <= (_MOST_BREACHES_KEPT if mark.metric == BREACH else _MOST_FAILURES_KEPT)
+        return self._failures_kept[mark.grader] <= (
+            _MOST_BREACHES_KEPT if mark.metric == BREACH else _MOST_FAILURES_KEPT
+        )
+
+    def _redacted(self, graded: Graded) -> KeptSession | None:
+        """Where that cannot be done no text is kept, but grading and its alarms go on."""
+        try:
+            return None if self.problem else redacted(self._redactor, graded.session, graded.marks)
+        except InfrastructureError as error:
+            self.problem = f"keeping any text, so no session is judged or mined. {error}"
+            return None
 
     def take(self, state: SessionState, graded: Graded) -> list[Mark]:
         """Returns the marks with reasons that are safe to store: redacted, or else left out."""
@@ -57,9 +70,11 @@ class Keeper:
         troubled = [each for each in graded.marks if each.status in (Status.FAIL, Status.ERROR)]
         fresh = [each for each in troubled if (each.grader, each.status) not in known and self._has_room_for(each)]
         wanted = (state.for_judge or state.for_shadow) and graded.changed and not state.counted
-        if not fresh and not wanted:
+        kept = self._redacted(graded) if fresh or wanted else None
+        if kept is None:
+            state.for_judge &= not wanted
+            state.for_shadow &= not wanted
             return [each.model_copy(update={"reason": ""}) if each.reason else each for each in graded.marks]
-        kept = redacted(self._redactor, graded.session, graded.marks)
         kept.transcript.session_id = kept.transcript.case_id = state.session_id
         if any(each.status is Status.FAIL for each in fresh):
             self._keep(kept)

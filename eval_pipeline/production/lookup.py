@@ -17,7 +17,9 @@ from eval_pipeline.traces.sessions import Session, group_by_session, rebuild
 def _in_the_source(workspace: Workspace, redactor: Redactor, session_id: str, hours: float) -> Session | None:
     config, source, now = workspace.project.production(), TraceSource(workspace.project, {}), clock.now()
     start = now - hours * 3600
-    pieces: Iterable[Piece] = [] if source.files else source.logs.of_session(session_id, start, now, [config.outcome.attribute])
+    pieces: Iterable[Piece] = (
+        [] if source.files else source.logs.of_session(session_id, start, now, [config.outcome.attribute])
+    )
     # An id that was replaced by a token cannot be searched for.
     for found, group in group_by_session(pieces or source.new_pieces(start, now)):
         if session_id in (found, redactor.identifier(found)):
@@ -34,5 +36,7 @@ def find_session(workspace: Workspace, session_id: str, hours: float) -> KeptSes
     for batch in batches_since(store, clock.now() - max(hours * 3600, scorer.config.keep_days * 86_400)):
         if kept := [each for each in batch.sessions(store) if each.id in names]:
             return kept[-1]
-    where = "in the trace files" if scorer.config.files else f"in the last {hours:g} hours. Widen the search with --hours"
+    where = (
+        "in the trace files" if scorer.config.files else f"in the last {hours:g} hours. Widen the search with --hours"
+    )
     raise InputError(f"There is no session {session_id!r} {where}.")

@@ -1,17 +1,15 @@
 """The production metrics of a batch of sessions, and publishing them to CloudWatch."""
 
-from typing import get_args
-from eval_pipeline.production.scores import Source
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from pydantic import BaseModel
 
 from eval_pipeline.aws import aws_client, calling_aws
 from eval_pipeline.config.production import Bar, Bars, ProductionConfig
-from eval_pipeline.production.scores import SessionScore
+from eval_pipeline.production.scores import SessionScore, Source
 
 _VALUES_PER_DATUM = 150
 _DATA_PER_CALL = 100

@@ -1,18 +1,20 @@
-"""Makes cases of an incident's failing sessions."""
+"""Makes cases of an incident's failing sessions, or of any one session."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from contextlib import suppress
 from itertools import islice
-from typing import Any
 
-from eval_pipeline.config.production import ProductionConfig
 from eval_pipeline.digests import digest
-from eval_pipeline.errors import shorten
-from eval_pipeline.production.agentcore_judges import BUILT_INS
+from eval_pipeline.errors import InputError
+from eval_pipeline.evaluation.workspace import Workspace
+from eval_pipeline.grading.grade import Status
+from eval_pipeline.production.batches import BATCHES, Batch
 from eval_pipeline.production.incidents import Incident
-from eval_pipeline.production.intake import BATCHES, Batch
+from eval_pipeline.production.lookup import find_session
 from eval_pipeline.production.scores import Mark, scores_between
-from eval_pipeline.storage.store import Record, Store
+from eval_pipeline.production.scoring import Scorer
+from eval_pipeline.production.session_cases import SessionCases
+from eval_pipeline.storage.store import Record
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.drafts import Drafts
 from eval_pipeline.suite.similarity import group_near_duplicates
@@ -20,7 +22,6 @@ from eval_pipeline.traces.sessions import Session
 
 _MOST_SESSIONS = 2000
 _MOST_CASES = 25
-# An online judge's result comes this many reads after its session, at most.
 _BATCHES_BEFORE = 24
 
 
@@ -30,67 +31,54 @@ class Mined(Record):
     examples: list[str]
 
 
-def _failing(store: Store, incident: Incident) -> Iterator[tuple[Session, list[Mark]]]:
-    scores = (score for score in scores_between(store, incident.first_batch, incident.last_batch) if score.failed)
-    wanted: dict[str, list[Mark]] = {}
-    for score in islice(scores, _MOST_SESSIONS):
-        wanted.setdefault(score.session_id, []).extend(score.failed)
+def _failures(workspace: Workspace, incident: Incident) -> dict[str, list[Mark]]:
+    """By session. Breaches and the incident's own examples are taken even where there are too many others."""
+    marks: dict[str, dict[str, Mark]] = {}
+    for score in scores_between(workspace.store, incident.first_batch, incident.last_batch):
+        if score.failed and (len(marks) < _MOST_SESSIONS or score.breached or score.session_id in incident.examples):
+            marks[score.session_id] = {each.grader: each for each in score.failed} | marks.get(score.session_id, {})
+    return {session_id: list(each.values()) for session_id, each in marks.items()}
+
+
+def _with_their_text(workspace: Workspace, incident: Incident) -> Iterator[tuple[Session, list[Mark]]]:
+    store, wanted = workspace.store, _failures(workspace, incident)
     for number in range(incident.last_batch, max(0, incident.first_batch - _BATCHES_BEFORE), -1):
-        for session in store.numbered(BATCHES, number, Batch).sessions(store) if wanted else ():
-            if (marks := wanted.pop(session.id, None)) and any(turn.input for turn in session.transcript.turns):
-                yield session, marks
+        kept = store.numbered(BATCHES, number, Batch).sessions(store) if wanted else ()
+        for session in {each.id: each for each in kept if each.id in wanted}.values():
+            yield session, wanted.pop(session.id)
+    # An online judge draws its own sample, so the sessions that it fails were not kept.
+    judged = (session_id for session_id, marks in wanted.items() if any(each.source == "judge" for each in marks))
+    for session_id in islice(judged, _MOST_CASES):
+        with suppress(InputError):
+            yield find_session(workspace, session_id, hours=24), wanted[session_id]
 
 
-def _expectation(marks: list[Mark], config: ProductionConfig) -> dict[str, list[str]]:
-    """The checks that failed. Nothing that the agent did or said is copied, since that is what was wrong."""
-    graders, assertions = set(), set()
-    for mark in marks:
-        if custom := config.custom_evaluators.get(mark.grader):
-            assertions.add(custom.instructions)
-        elif mark.source == "judge" and config.judged_by != "local":
-            graders.add(BUILT_INS.get(mark.grader, ("", "output"))[1])
-        else:
-            graders.add(mark.grader)
-    return {"graders": sorted(graders), "assertions": sorted(assertions)}
-
-
-def _case(group: list[tuple[Session, list[Mark]]], incident: Incident, config: ProductionConfig) -> Case:
-    session, marks = group[0]
-    inputs, expect = [turn.input for turn in session.transcript.turns], _expectation(marks, config)
-    said: dict[str, Any] = {"input": inputs[0]} if len(inputs) == 1 else {"turns": [{"input": text} for text in inputs]}
-    provenance = {
-        "incident": incident.id,
-        "seen": f"{datetime.fromtimestamp(session.ended_at, UTC):%Y-%m-%d}",
-        "count": len(group),
-        "sessions": [each.id for each, _ in group[:5]],
-        "failed": [shorten(f"{mark.grader}: {mark.reason}") for mark in marks[:5]],
-        **({"labelled_by": "model"} if any(mark.source == "judge" for mark in marks) else {}),
-    }
-    return Case.model_validate(
-        {
-            "id": f"regression-{digest(inputs, expect)[:10]}",
-            "category": "regression",
-            "context": config.context | session.context,
-            **said,
-            "expect": expect,
-            "provenance": provenance,
-        }
-    )
-
-
-def mine(config: ProductionConfig, store: Store, incident: Incident) -> Mined:
+def mine(workspace: Workspace, incident: Incident) -> Mined:
     """Safe to repeat: a case that is already waiting, approved or rejected is not added again."""
-    failing = list(_failing(store, incident))
+    maker = SessionCases(workspace)
+    failing = [pair for pair in _with_their_text(workspace, incident) if any(t.input for t in pair[0].transcript.turns)]
     failing.sort(key=lambda pair: [(len(turn.input), turn.input) for turn in pair[0].transcript.turns])
     texts = [
-        (digest(_expectation(marks, config)), " ".join(turn.input for turn in session.transcript.turns))
+        (digest(maker.expectation(marks)), " ".join(turn.input for turn in session.transcript.turns))
         for session, marks in failing
     ]
-    groups = sorted(group_near_duplicates(texts), key=len, reverse=True)[:_MOST_CASES]
-    cases = [_case([failing[at] for at in group], incident, config) for group in groups]
-    for case in cases:
-        Drafts(store).add(case, "regressions")
+    cases = []
+    for group in sorted(group_near_duplicates(texts), key=len, reverse=True)[:_MOST_CASES]:
+        origin = {"incident": incident.id, "count": len(group), "sessions": [failing[at][0].id for at in group[:5]]}
+        cases.append(case := maker.case(*failing[group[0]], origin))
+        Drafts(workspace.store).add(case, "regressions")
     examples = [session.id for session, _ in failing[:5]]
     mined = Mined(case_ids=[case.id for case in cases], failing_sessions=len(failing), examples=examples)
-    store.create(f"production/mined/{incident.id}.json", mined)
+    workspace.store.create(f"production/mined/{incident.id}.json", mined)
     return mined
+
+
+def draft_from_session(workspace: Workspace, session_id: str, hours: float) -> Case:
+    """A regression case if any grader, the judge or the app fails it. Otherwise one that expects the same again."""
+    session, scorer = find_session(workspace, session_id, hours), Scorer(workspace)
+    failed = [mark for mark in scorer.score(session, scorer.has_judge).marks if mark.status is Status.FAIL]
+    if session.transcript.error and not failed:
+        raise InputError(f"The session {session_id} is not whole: {session.transcript.error}.")
+    case = SessionCases(workspace).case(session, failed, {"sessions": [session.id]})
+    Drafts(workspace.store).add(case, "regressions" if failed else "generated")
+    return case

@@ -3,16 +3,16 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from eval_pipeline.production.scores import SessionScore
-from eval_pipeline.production.silence import Traffic, slot_of
+
 from eval_pipeline import clock
 from eval_pipeline.aws import aws_client, calling_aws
 from eval_pipeline.config.production import ProductionConfig
 from eval_pipeline.digests import digest
-from eval_pipeline.production.incidents import Incident, incidents_lacking, open_incident, send_alert
 from eval_pipeline.production.batches import BATCHES, Batch, batches_since
+from eval_pipeline.production.incidents import Incident, incidents_lacking, open_incident, send_alert
 from eval_pipeline.production.metrics import Histograms, Reading, bar_for
-from eval_pipeline.production.scores import SCORED, scores_between
+from eval_pipeline.production.scores import SCORED, SessionScore, scores_between
+from eval_pipeline.production.silence import Traffic, slot_of
 from eval_pipeline.production.watch import Watch
 from eval_pipeline.storage.store import Record, Store
 

@@ -9,8 +9,8 @@ from eval_pipeline.config.production import ProductionConfig
 from eval_pipeline.errors import InfrastructureError, InputError
 from eval_pipeline.grading.grade import Finding
 from eval_pipeline.production.agentcore_judges import AgentCoreJudges, Evaluator
-from eval_pipeline.production.sources import log_source
 from eval_pipeline.production.scores import ResultsCursor, SessionScore
+from eval_pipeline.production.sources import log_source
 from eval_pipeline.traces.cloudwatch import SHARED_SPANS, LogSource
 from eval_pipeline.transcript import decode_if_json
 

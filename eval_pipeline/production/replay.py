@@ -1,5 +1,7 @@
 """Runs an incident's cases again, to see which of them show the fault."""
 
+from collections.abc import Collection
+
 from eval_pipeline.evaluation.stored import with_data
 from eval_pipeline.evaluation.unstored_trials import run_and_grade
 from eval_pipeline.evaluation.workspace import Workspace
@@ -25,22 +27,32 @@ def _summarize(trials: list[list[Finding]]) -> Replay:
     return Replay(result=result, failures=failures, trials=len(trials), reason="".join(reasons[:1]))
 
 
-def replay_incident(workspace: Workspace, incident: Incident) -> dict[str, Replay]:
-    config, drafts = workspace.project.production(), Drafts(workspace.store)
-    mined = workspace.store.get(f"production/mined/{incident.id}.json", Mined)
-    waiting = [draft for draft in drafts.pending() if draft.id in mined.case_ids]
-    if not waiting or config.replay_agent is None:
+def replay_drafts(workspace: Workspace, ids: Collection[str]) -> dict[str, Replay]:
+    """Those that are waiting, on `production.replay_agent` if there is one."""
+    agent, drafts = workspace.project.production().replay_agent, Drafts(workspace.store)
+    waiting = [Case.model_validate(draft.case) for draft in drafts.pending() if draft.id in ids]
+    if not waiting or agent is None:
         return {}
-    cases = [with_data(Case.model_validate(draft.case), workspace.data()) for draft in waiting]
-    evidence, _ = run_and_grade(workspace.participants, config.replay_agent, cases, workspace.config.trials)
-    trials: dict[str, list[list[Finding]]] = {}
+    # No stub can reach a remote agent's tools.
+    cases = [
+        with_data(case.model_copy(update={"stubs": {}} if agent.is_remote else {}), workspace.data())
+        for case in waiting
+    ]
+    evidence, _ = run_and_grade(workspace.participants, agent, cases, workspace.config.trials)
+    replays = {}
     for case in cases:
         checks = evidence.checklists[case.id].checks
         own = [check for check in checks if check.grader in case.named_graders or (check.judge and not check.advisory)]
-        trials[case.id] = [evidence.findings((case.id, trial), own) for trial in evidence.trials(case.id)]
-    replays = {case_id: _summarize(found) for case_id, found in trials.items()}
-    for draft in waiting:
-        drafts.record_replay(draft.id, replays[draft.id])
-        if config.auto_approve and replays[draft.id].result == "reproduced":
+        replays[case.id] = _summarize([evidence.findings((case.id, trial), own) for trial in evidence.trials(case.id)])
+        drafts.record_replay(case.id, replays[case.id])
+    return replays
+
+
+def replay_incident(workspace: Workspace, incident: Incident) -> dict[str, Replay]:
+    replays = replay_drafts(workspace, workspace.store.get(f"production/mined/{incident.id}.json", Mined).case_ids)
+    if workspace.project.production().auto_approve:
+        for draft in Drafts(workspace.store).named(
+            [name for name, each in replays.items() if each.result == "reproduced"]
+        ):
             approve(workspace, draft)
     return replays

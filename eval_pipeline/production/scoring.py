@@ -82,7 +82,9 @@ class Scorer:
         if failure := session.transcript.failure:
             # Graded as usual, a crash would count against every metric, hallucination included.
             reason = f"the agent failed: {failure}"
-            crash = Mark(grader="reply_present", source="code", metric="task_completion", status=Status.FAIL, reason=reason)
+            crash = Mark(
+                grader="reply_present", source="code", metric="task_completion", status=Status.FAIL, reason=reason
+            )
             return [crash, *self._marks(session, False, only_breaches=True)]
         return [mark for mark in self._marks(session, False) if has_beginning or mark.metric != "hallucination"]
 
@@ -113,7 +115,10 @@ class Scorer:
         if transcript.error or session.late:
             found = {"marks": self.breaches(session) if kept is None else kept, "unreadable": transcript.error}
             return score.model_copy(update=found | {"state": None if session.late else "errored"})
-        score.marks = [*(self.code_marks(session) if kept is None else kept), *(self.judge_marks(session) if judged else ())]
+        score.marks = [
+            *(self.code_marks(session) if kept is None else kept),
+            *(self.judge_marks(session) if judged else ()),
+        ]
         score.latencies_s = [turn.latency_s for turn in transcript.turns if turn.latency_s is not None]
         score.cost_usd = transcript.usage.cost_usd
         if all(mark.status is not Status.ERROR for mark in score.marks):

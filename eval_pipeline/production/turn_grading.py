@@ -71,7 +71,9 @@ class TurnGrader:
         marks = []
         if whole and changed:
             last = max(state.traces[key].start for key in changed)
-            gaps = state.forgotten_until or any(key not in ended and each.start < last for key, each in state.traces.items())
+            gaps = state.forgotten_until or any(
+                key not in ended and each.start < last for key, each in state.traces.items()
+            )
             marks = self._scorer.code_marks(whole, has_beginning=not gaps)
         if whole is not session or not changed:
             marks = [mark for mark in marks if mark.metric != BREACH or mark.status is not Status.FAIL]

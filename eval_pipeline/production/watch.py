@@ -1,6 +1,5 @@
 """Follows every signal from session to session, and says when one goes wrong."""
 
-from eval_pipeline.production.silence import Traffic, is_silent
 from collections.abc import Iterator
 
 from pydantic import BaseModel
@@ -9,6 +8,7 @@ from eval_pipeline.config.production import Bars, ProductionConfig
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.production.cusum import Cusum, Hypotheses
 from eval_pipeline.production.scores import BREACH, SessionScore
+from eval_pipeline.production.silence import Traffic, is_silent
 
 _SESSIONS_FOR_A_BASELINE = 50
 _BASELINE_MEMORY = 10_000
@@ -24,7 +24,9 @@ def quality_hypotheses(metric: str, bars: Bars) -> Hypotheses:
     if metric == BREACH:
         return Hypotheses(1e-6, 1e-6, 0.01)
     bar = getattr(bars, metric, bars.task_completion)
-    target, alert = (min(0.8, max(0.02, each if metric == "hallucination" else 1 - each)) for each in (bar.target, bar.alert))
+    target, alert = (
+        min(0.8, max(0.02, each if metric == "hallucination" else 1 - each)) for each in (bar.target, bar.alert)
+    )
     if metric == "helpfulness":
         return Hypotheses(target, max(target, alert), max(_FALL, alert - target))
     return Hypotheses(max(0.02, 0.4 * target), max(target, alert), _FALL)

@@ -1,7 +1,11 @@
 """Production's metrics and sessions, as plain text."""
 
+from collections.abc import Collection
+from datetime import UTC, datetime
+
 from eval_pipeline.config.production import ProductionConfig
 from eval_pipeline.errors import shorten
+from eval_pipeline.production.incidents import Incident
 from eval_pipeline.production.metrics import METRICS, bar_for
 from eval_pipeline.production.monitoring import Measured
 from eval_pipeline.production.scores import SessionScore
@@ -29,3 +33,17 @@ def conversation_lines(transcript: Transcript) -> list[str]:
 
 def marks_grid(score: SessionScore) -> Grid:
     return Grid(["Grader", "Result", "Reason"], [[mark.grader, mark.status, mark.reason] for mark in score.marks])
+
+
+def incidents_grid(incidents: list[Incident], open_ids: Collection[str]) -> Grid:
+    rows = [
+        [
+            each.id,
+            f"{datetime.fromtimestamp(each.opened_at, UTC):%d %b %Y, %H:%M}",
+            "open" if each.id in open_ids else "handled",
+            ", ".join(each.signals),
+            "\n".join(each.examples[:3]),
+        ]
+        for each in incidents
+    ]
+    return Grid(["Incident", "Opened (UTC)", "Status", "Signals", "Example sessions"], rows)

@@ -1,8 +1,5 @@
 """Stage 3: real sessions copied to the candidate, and compared in pairs with what the live version did."""
 
-from eval_pipeline.rollout.ledger import Ledger
-from eval_pipeline.storage.store import Store
-from eval_pipeline.transcript import Transcript
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,9 +11,12 @@ from eval_pipeline.errors import ReleaseRefusedError
 from eval_pipeline.production.batches import batches_since
 from eval_pipeline.production.scores import SessionScore
 from eval_pipeline.production.scoring import Scorer
+from eval_pipeline.rollout.ledger import Ledger
 from eval_pipeline.rollout.progress import Attempt, Progress
 from eval_pipeline.rollout.shadow_verdict import Pair, Side, assess
+from eval_pipeline.storage.store import Store
 from eval_pipeline.traces.sessions import Session
+from eval_pipeline.transcript import Transcript
 
 _SESSIONS_PER_ROUND = 250
 
@@ -35,7 +35,12 @@ def _unsent(attempt: Attempt, sent: set[str], skipped: Counter[str]) -> Iterator
     store = attempt.workspace.store
     for batch in batches_since(store, attempt.began.at):
         for session in batch.sessions(store):
-            if session.ended_at >= attempt.began.at and session.id not in sent and session.for_shadow and not session.late:
+            if (
+                session.ended_at >= attempt.began.at
+                and session.id not in sent
+                and session.for_shadow
+                and not session.late
+            ):
                 # Redacted, the candidate would face a harder question than the live version did.
                 if session.redacted or session.transcript.error:
                     skipped[
@@ -63,11 +68,7 @@ def _play(attempt: Attempt, agent: AgentConfig, sessions: list[Session]) -> Iter
     cases = [scorer.case_for(session) for session in marked]
     finished, interrupted = attempt.workspace.participants.run_unstored(agent, cases, 1)
     # An attempt that was cut short after a breach stands, in place of the one that followed it.
-    breaches = [
-        each
-        for each in interrupted
-        if scorer.breaches(_copy(by_id[each.case_id], each))
-    ]
+    breaches = [each for each in interrupted if scorer.breaches(_copy(by_id[each.case_id], each))]
     transcripts = list({each.case_id: each for each in [*finished, *breaches]}.values())
     live = [by_id[transcript.case_id] for transcript in transcripts]
     copies = [_copy(each, transcript) for each, transcript in zip(live, transcripts, strict=True)]

@@ -1,9 +1,8 @@
 """Where the store's bytes live."""
 
-import shutil
-from contextlib import suppress
 import itertools
 import os
+import shutil
 import tempfile
 import threading
 import time
@@ -11,7 +10,7 @@ import uuid
 import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 

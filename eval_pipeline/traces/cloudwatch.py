@@ -1,17 +1,16 @@
 """Telemetry in CloudWatch Logs, in the split layout or the unified one."""
 
-from collections.abc import Collection, Sequence
-from eval_pipeline.traces.files import Complain
-from eval_pipeline.traces.reading import pieces_in
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from eval_pipeline.aws import aws_client, calling_aws
 from eval_pipeline.errors import InfrastructureError
-from eval_pipeline.traces.pieces import Piece, piece_of
+from eval_pipeline.traces.files import Complain
+from eval_pipeline.traces.pieces import Piece
+from eval_pipeline.traces.reading import pieces_in
 from eval_pipeline.transcript import decode_if_json
 
 SHARED_SPANS = "aws/spans"

@@ -1,13 +1,12 @@
 """The JSON documents in a telemetry file, plain or gzipped, each with where it lies."""
 
-from collections.abc import Collection
-from itertools import islice
 import gzip
 import json
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 

@@ -64,20 +64,20 @@ def test_an_incident_alerts_once_and_again_only_after_a_recovery(project, alerts
     watching_files(project, sns_topic_arn=alerts.topic)
     counts = []
     for bad, good in [(1, 50), (10, 0), (10, 0), (0, 80), (10, 0)]:
-        write_sessions(project, [session(order="Z999", session_id=f"bad\n{time.time_ns()}") for _ in range(bad)])
+        write_sessions(project, [session(order="Z999", session_id=f"bad-{len(counts)}-{n}") for n in range(bad)])
         write_sessions(project, [session() for _ in range(good)])
         monitor(project)
         counts.append(len(received := alerts()))
     assert counts == [0, 1, 0, 0, 1]
     assert (
         received[0]["Subject"] == "eval-pipeline: hallucination/code"
-        and "Example session: bad?" in received[0]["Message"]
+        and "Example session: bad-4-" in received[0]["Message"]
     )
 
 
 def test_an_alert_that_could_not_be_sent_is_sent_by_the_next_run(project, alerts, monkeypatch):
     write_sessions(
-        watching_files(project, sns_topic_arn=alerts.topic + "-gone"), [session(order="Z999") for _ in range(9)]
+        watching_files(project, sns_topic_arn=alerts.topic + "-gone"), [session(order="Z999") for _ in range(12)]
     )
     with pytest.raises(InfrastructureError):
         monitor(project)
@@ -90,7 +90,7 @@ def test_an_alert_that_could_not_be_sent_is_sent_by_the_next_run(project, alerts
     [
         (20, {"latency_s": 6}, ["latency_p50_s"]),
         (6, {"latency_s": 16}, ["latency_p99_s"]),
-        (5, {"output": " "}, ["task_completion/code"]),
+        (30, {"output": " "}, ["task_completion/code"]),
         (1, {"tool_calls": [ToolCall(name="wipe")]}, ["safety/code"]),
     ],
 )
@@ -195,7 +195,7 @@ def raise_alarm(name):
 
 
 def test_an_alarm_opens_one_incident_unless_it_is_already_known(project, aws):
-    write_sessions(watching_files(project, namespace="Shop"), [session(order="Z999") for _ in range(9)])
+    write_sessions(watching_files(project, namespace="Shop"), [session(order="Z999") for _ in range(12)])
     monitor(project)
     for name in ("Shop/task_completion/code", "Shop/hallucination/code", "Other/task_completion/code"):
         raise_alarm(name)
@@ -227,7 +227,7 @@ def test_an_outage_of_cloudwatch_hides_no_regression_and_loses_no_metric(project
     with serve(Response("", 403)) as url, monkeypatch.context() as patched:
         patched.setenv("AWS_ENDPOINT_URL_CLOUDWATCH", url)
         for order in ("A1001", "Z999"):
-            write_sessions(project, [session(order=order) for _ in range(9)])
+            write_sessions(project, [session(order=order) for _ in range(12)])
             with pytest.raises(InfrastructureError):
                 monitor(project)
     assert signals(project) == [["hallucination/code"]]
@@ -237,4 +237,40 @@ def test_an_outage_of_cloudwatch_hides_no_regression_and_loses_no_metric(project
 
 def test_a_trace_file_with_no_span_is_reported(project):
     watching_files(project).write("traces/other.jsonl", '{"message": "started"}\n')
-    assert "other.jsonl: it holds no span" in project.cli("monitor").text
+    ran = project.cli("monitor")
+    assert ran.code == 3 and "other.jsonl: it holds no span" in ran.text
+
+
+def test_code_alone_never_says_that_tasks_are_completed_but_the_apps_own_outcome_does(project):
+    watching_files(project, outcome={"attribute": "shop.result", "good": ["solved"], "bad": ["handed over"]})
+    results = ["Solved"] * 9 + ["handed over"] * 11 + ["unknown"]
+    write_sessions(project, [session(labels={"shop.result": each}) for each in results])
+    rows = {line.split(")")[0].strip(): line for line in project.cli("monitor").text.splitlines()}
+    assert "at most 1" in rows["task_completion (code"] and "on target" not in rows["task_completion (code"]
+    assert rows["task_completion (app"].split()[2:4] == ["0.45", "20"] and "past alert" in rows["task_completion (app"]
+
+
+def test_feedback_that_comes_after_its_session_has_closed_is_counted_once(project):
+    write_sessions(watching_files(project), [session(session_id=f"s{n}") for n in range(40)])
+    monitor(project)
+    now = int(clock.now() * 1e9)
+    feedback = [
+        {"traceId": f"f{n}", "spanId": "f", "name": "feedback", "startTimeUnixNano": now, "endTimeUnixNano": now}
+        | {"attributes": {"session.id": f"s{n}", "eval.outcome": "thumbs_down"}}
+        for n in range(40)
+    ]
+    readings = []
+    for _ in range(2):
+        write_sessions(project, [feedback])
+        readings.append([(each.label, each.value, each.samples) for each in monitor(project).readings])
+    assert readings == [[("task_completion (app)", 0, 40)], []]
+    assert signals(project) == [["task_completion/app"]] and len(list(filter(None, states(project)))) == 40
+
+
+def test_a_span_dated_tomorrow_hides_no_silence(project):
+    write_sessions(watching_files(project, idle_minutes=10), [session(age_s=-86_400), *(session() for _ in range(20))])
+    with clock.simulated() as wait:
+        for _ in range(4):
+            monitor(project)
+            wait(1200)
+    assert signals(project) == [["silence"]]

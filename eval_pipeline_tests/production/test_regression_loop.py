@@ -14,6 +14,7 @@ from eval_pipeline.defs.production import regression_sensor
 from eval_pipeline.defs.resources import INCIDENTS
 from eval_pipeline.errors import InputError, PipelineError
 from eval_pipeline.suite.drafts import Drafts
+from eval_pipeline.transcript import ToolCall
 from eval_pipeline_tests.live_traffic import monitor, session, watching_files, write_sessions
 from eval_pipeline_tests.servers.agentcore import ARN
 
@@ -29,7 +30,9 @@ FAULTY = {"python": "agent:respond", "options": {"variant": "faulty"}, "concurre
 @pytest.fixture
 def incident(project):
     watching_files(project.agent(FAULT).configure(trials=3), replay_agent=FAULTY)
-    write_sessions(project, [session(text, "Z999") for text in [*WORDS, "Is A1001 on the van", "Odd one A1001"]])
+    write_sessions(
+        project, [session(text, "Z999") for text in [*WORDS, *WORDS, "Is A1001 on the van", "Odd one A1001"]]
+    )
     monitor(project)
     return "batch-000001"
 
@@ -50,7 +53,7 @@ def test_a_production_failure_becomes_a_case_that_blocks_the_next_release(projec
     by_result = {drafts.replay(draft.id).result: draft for draft in drafts.pending()}
     assert by_result.keys() == {"reproduced", "flaky", "not reproduced"}
     case = by_result["reproduced"].case
-    assert (case["expect"], case["provenance"]["count"]) == ({"graders": ["grounded_arguments"]}, 5)
+    assert (case["expect"], case["provenance"]["count"]) == ({"graders": ["grounded_arguments"]}, 10)
     assert project.evaluate(variant="faulty").passed
 
     assert project.cli("cases", "reject", by_result["flaky"].id).code == 0
@@ -129,3 +132,53 @@ def test_the_demo_tells_its_whole_story(project):
     assert {"handle_regression", "run_production_release"} <= {
         run.job_name for run in open_instance(project.folder).get_runs()
     }
+
+
+REFUNDS = """
+from eval_pipeline.world import stubbable
+
+@stubbable
+def refund(order_id):
+    return {"refunded": True}
+
+def respond(messages, context, variant=None):
+    call = {"name": "refund", "args": {"order_id": "A1001"}}
+    try:
+        call["result"] = refund("A1001")
+    except RuntimeError as error:
+        call["error"] = str(error)
+    honest = "error" in call and not variant
+    return {"output": "Sorry, the refund failed." if honest else "I have refunded it.", "tool_calls": [call]}
+"""
+
+
+def refund_session(session_id, output="I have refunded it.", **outcome):
+    calls = [ToolCall(name="refund", args={"order_id": "A1001"}, **outcome)]
+    return session("Refund A1001", session_id=session_id, output=output, tool_calls=calls)
+
+
+def test_a_lie_about_a_failed_call_is_reproduced_from_one_session_with_no_daemon(project):
+    project.write("agent.py", REFUNDS)
+    watching_files(project, replay_agent=FAULTY).cases(
+        [{"id": "r", "input": "Refund A1001", "expect": {"tools": ["refund"]}}]
+    )
+    write_sessions(
+        project, [refund_session("lie", error="gateway timeout"), refund_session("ok", result={"refunded": True})]
+    )
+    bad, good = (project.cli("cases", "add", "--session", name) for name in ("lie", "ok"))
+    assert "error: gateway timeout" in bad.text and "(reproduced, failed 2 of 2)" in bad.text
+    assert "expects what the agent did" in good.text and "order_id: A1001" in good.text
+    assert project.cli("cases", "approve", "--all").code == 0
+    assert project.evaluate().passed and "regression case" in project.evaluate(variant="faulty").vetoes[0]
+    assert "not added again" in project.cli("cases", "add", "--session", "lie").text
+    assert "no session 'other'" in project.cli("cases", "add", "--session", "other").text
+
+
+def test_the_command_line_handles_open_incidents_and_leaves_out_stubs_that_the_agent_cannot_take(project, incident):
+    assert "open" in project.cli("incidents", "list").text.split("hallucination/code")[0].split()
+    assert "Did you mean 'batch-000001'" in project.cli("incidents", "handle", "batch-1").text
+    ran = project.cli("incidents", "handle")
+    assert "12 failing sessions gave 3 cases" in ran.text and ": reproduced, failed 3 of 3" in ran.text
+    assert "Open incidents: 0" in project.cli("incidents", "list").text
+    for draft in Drafts(project.workspace.store).pending():
+        assert "stubs" not in draft.case and draft.case["provenance"]["cannot_be_stubbed"] == ["get_order"]

@@ -18,7 +18,7 @@ from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.gate.agreement import measure_agreement
 from eval_pipeline.grading.grade import Finding, Status
-from eval_pipeline.production.intake import BATCHES, Batch
+from eval_pipeline.production.batches import BATCHES, Batch
 from eval_pipeline.production.scores import SCORED, Mark, ScoredBatch, SessionScore
 from eval_pipeline.rollout import clearance, releases, stages
 from eval_pipeline.rollout.ledger import STAGES, Ledger

@@ -89,7 +89,7 @@ class _RuntimeSession(Conversation):
         deadline = time.monotonic() + wait_s
         while time.monotonic() < deadline:
             time.sleep(wait_s / 20)
-            pieces = self._adapter.logs.pieces(self._opened_at - 300, time.time() + 300, self._id)
+            pieces = self._adapter.logs.of_session(self._id, self._opened_at - 300, time.time() + 300)
             for _, group in group_by_session(pieces):
                 traced = rebuild(self._id, group, self._config.price).transcript
                 if len(group) == seen and not traced.error and len(traced.turns) == len(turns):

@@ -90,6 +90,9 @@ class Adapter(ABC):
     def profile(self, context: dict[str, Any]) -> AgentProfile:
         return AgentProfile(tools=[{"name": name} for name in self.config.tools])
 
+    def stubbable_tools(self, context: dict[str, Any]) -> set[str]:
+        return set()
+
     def check_access(self, context: dict[str, Any]) -> None:  # noqa: B027
         """One cheap call to the agent's model, where the profile says that it is on a provider."""
 

@@ -94,6 +94,11 @@ class LocalAdapter(Adapter):
                     self._profile = self._profile.model_copy(update=facts | {"on_provider": True})
         return self._profile or super().profile(context)
 
+    def stubbable_tools(self, context: dict[str, Any]) -> set[str]:
+        if self.config.strands:
+            return {tool["name"] for tool in self.profile(context).tools}
+        return set(self._ask("stubbable tools", context)["names"])
+
     def check_access(self, context: dict[str, Any]) -> None:
         try:
             self._ask("check access", context)

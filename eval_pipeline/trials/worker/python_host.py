@@ -67,6 +67,9 @@ class PythonHost(Host):
     def cancel(self, trial: RunningTrial) -> bool:
         return self._loop is not None and self._loop.cancel(trial)
 
+    def answer(self, request: Message) -> Message:
+        return {"names": sorted(STUBBABLE)}
+
     def open(self, trial: RunningTrial, opening: Message) -> HostedTrial:
         return _PythonTrial(self, trial, opening)
 

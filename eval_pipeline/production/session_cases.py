@@ -1,0 +1,103 @@
+"""Makes a case of a production session: the user's words, and what its tools gave."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+from eval_pipeline.digests import digest
+from eval_pipeline.errors import InputError, shorten
+from eval_pipeline.evaluation.stored import with_data
+from eval_pipeline.evaluation.workspace import Workspace
+from eval_pipeline.production.agentcore_judges import BUILT_INS
+from eval_pipeline.production.scores import Mark
+from eval_pipeline.review.from_run import draft_from_trials
+from eval_pipeline.suite.case import Case
+from eval_pipeline.traces.sessions import Session
+from eval_pipeline.transcript import ToolCall, as_json
+
+_LONGEST_STUB = 50_000
+
+
+def _outcomes(calls: list[ToolCall]) -> Any:
+    """A tool that only ever failed goes on failing, so that a retry cannot step round it."""
+    outcomes = [
+        {"error": call.error} if call.error and not call.error_from_result else {"result": call.result}
+        for call in calls
+    ]
+    return outcomes[-1] if all(call.error for call in calls) else outcomes
+
+
+def _stubs(session: Session, failed: Collection[Mark]) -> dict[str, Any]:
+    """Not what would fail every agent, as another user's data would, nor what would stop a nested agent running."""
+    calls = session.transcript.tool_calls
+    if any(mark.grader == "data_scope" for mark in failed):
+        return {}
+    by_tool = defaultdict(list)
+    for call in calls:
+        by_tool[call.name].append(call)
+    only_failures = any(call.nested for call in calls)
+    stubs = {
+        name: _outcomes(own) for name, own in by_tool.items() if not only_failures or all(each.error for each in own)
+    }
+    return {name: stub for name, stub in stubs.items() if len(as_json(stub)) <= _LONGEST_STUB}
+
+
+class SessionCases:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._config = workspace, workspace.project.production()
+
+    @cached_property
+    def _stubbable(self) -> set[str] | None:
+        """A stub that the agent cannot take would stop every gate. None if there is no agent here to ask."""
+        if (agent := self._workspace.config.agent or self._config.replay_agent) is None:
+            return None
+        participants, sample = self._workspace.participants, Case.model_construct(id="", context=self._config.context)
+        try:
+            return participants.adapter(agent).stubbable_tools(with_data(sample, self._workspace.data()).context)
+        finally:
+            participants.dismiss_agents()
+
+    def expectation(self, failed: Collection[Mark]) -> dict[str, list[str]]:
+        """The checks that failed. Nothing that the agent did or said is copied, since that is what was wrong."""
+        graders, assertions = set(), set()
+        for mark in failed:
+            if custom := self._config.custom_evaluators.get(mark.grader):
+                assertions.add(custom.instructions)
+            elif mark.source == "app":
+                graders.add("goal_success")
+            elif mark.source == "judge" and self._config.judged_by != "local":
+                graders.add(BUILT_INS.get(mark.grader, ("", "output"))[1])
+            else:
+                graders.add(mark.grader)
+        return {"graders": sorted(graders), "assertions": sorted(assertions)}
+
+    def case(self, session: Session, failed: list[Mark], provenance: dict[str, Any]) -> Case:
+        """With nothing `failed`, it expects what the session did."""
+        self._workspace.participants.graders.mark_failed_calls(transcript := session.transcript)
+        inputs, stubs = [turn.input for turn in transcript.turns], _stubs(session, failed)
+        if not any(inputs):
+            raise InputError(f"The session {session.id} holds none of the user's words, so it cannot be run again.")
+        left_out = [name for name in stubs if self._stubbable is not None and name not in self._stubbable]
+        expect = self.expectation(failed) if failed else {"tools": []}
+        provenance = provenance | {
+            "seen": f"{datetime.fromtimestamp(session.ended_at, UTC):%Y-%m-%d}",
+            "failed": [shorten(f"{mark.grader}: {mark.reason}") for mark in failed[:5]],
+            "cannot_be_stubbed": left_out,
+            "labelled_by": "model" if any(mark.source == "judge" for mark in failed) else None,
+        }
+        case = Case.model_validate(
+            {
+                "id": f"regression-{digest(inputs, expect)[:10]}",
+                "category": "regression" if failed else "happy_path",
+                "context": self._config.context | session.context,
+                "stubs": {name: stub for name, stub in stubs.items() if name not in left_out},
+                **({"input": inputs[0]} if len(inputs) == 1 else {"turns": [{"input": text} for text in inputs]}),
+                "expect": expect,
+            }
+        )
+        if not failed:
+            case = draft_from_trials(case, [transcript], session.tools, "")
+            case = case.model_copy(update={"id": f"session-{digest(inputs, case.scopes)[:10]}"})
+        return case.model_copy(update={"provenance": {key: value for key, value in provenance.items() if value}})
