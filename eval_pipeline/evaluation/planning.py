@@ -17,11 +17,12 @@ from eval_pipeline.evaluation.plan import DataSnapshot, FrozenSuite, Plan, Reque
 from eval_pipeline.evaluation.stored import Evaluation, evaluations, find_evaluation, judged_layers, with_data
 from eval_pipeline.gate.verdict import Digests
 from eval_pipeline.grading.grade import TrialGrades
-from eval_pipeline.reading.text import json_files, opening
+from eval_pipeline.reading.text import opening
 from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.storage.store import Store, check_name
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.loading import Selection, suite_digest
+from eval_pipeline.traces.files import telemetry_files
 from eval_pipeline.transcript import Transcript
 from eval_pipeline.trials.identity import identify
 
@@ -40,7 +41,7 @@ def candidate_name(label: str, agent_digest: str) -> str:
 
 def _recording_digest(location: Path) -> str:
     with opening(location):
-        return digest([hash_file(path) for path in json_files(location)])
+        return digest([hash_file(path) for path in telemetry_files(location)])
 
 
 def current_candidate(project: Project, store: Store, request: Request) -> str:
@@ -191,8 +192,6 @@ class Planner:
         if earlier := self._resumable(digests, request, cases, len(cases) < len(suite)):
             return earlier
         numbers, chosen = _number_trials(recording(), suite), {case.id for case in cases}
-        if not numbers:
-            raise InputError(f"{path}: the file holds no trials.")
         renumbered = (
             transcript.model_copy(update={"trial": numbers[transcript.case_id][transcript.trial]})
             for _, transcript in recording()

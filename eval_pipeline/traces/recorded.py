@@ -1,5 +1,6 @@
 """Trials recorded elsewhere, as OpenAI-style chat messages."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -15,6 +16,14 @@ from eval_pipeline.reading.text import read_json_lines
 from eval_pipeline.reading.validation import Text, UserModel, validate
 from eval_pipeline.transcript import FirstState, ToolCall, ToolDefinition, Transcript, Turn, as_text, decode_if_json
 from eval_pipeline.world.changes import Bases, differences
+
+_SIMULATOR_STOPS = re.compile(r"###[A-Z_-]+###")
+_THANKS_OR_GOODBYE = frozenset("thanks thank thx cheers bye goodbye appreciate appreciated".split())
+_PLEASANTRIES = _THANKS_OR_GOODBYE | frozenset(
+    "a again all alright and assistance awesome brilliant care day else evening everything excellent for good got "
+    "great have help helpful i is it lot lovely many much need needed nice no nothing now ok okay one perfect really s "
+    "see so take that thats the today too very was weekend will be wonderful you your".split()
+)
 
 
 class _Function(BaseModel):
@@ -82,6 +91,20 @@ def _answer(call: ToolCall, message: ChatMessage) -> None:
     call.result = None if call.error else result
 
 
+def _only_takes_leave(text: str) -> bool:
+    """Any word that might ask for something makes it a request."""
+    words = set(re.findall(r"\w+", text.lower()))
+    is_farewell = "?" not in text and words <= _PLEASANTRIES and not words.isdisjoint(_THANKS_OR_GOODBYE)
+    return is_farewell or bool(_SIMULATOR_STOPS.search(text))
+
+
+def without_farewell(messages: Sequence[ChatMessage]) -> Sequence[ChatMessage]:
+    """A user's parting words begin no turn. A request that got no reply does, and so fails."""
+    spoken = [message.role for message in messages[:-1]]
+    has_ended = {"user", "assistant"} <= set(spoken) and spoken[-1] != "user" and messages[-1].role == "user"
+    return messages[:-1] if has_ended and _only_takes_leave(messages[-1].text) else messages
+
+
 def turns_from_messages(messages: Sequence[ChatMessage]) -> list[Turn]:
     turns: list[Turn] = []
     # Ids are reused in real recordings, so a result answers the oldest open call with its id.
@@ -121,6 +144,8 @@ def _first_state(trial: _RecordedTrial, turns: list[Turn], bases: Bases) -> Firs
     if trial.state is None:
         return None
     states = trial.state if isinstance(trial.state, list) else [trial.state.before, trial.state.after]
+    if len(states) == len(turns) + 2 and without_farewell(trial.messages) is not trial.messages:
+        states = [*states[:-2], states[-1]]
     if isinstance(trial.state, list) and len(states) != len(turns) + 1:
         raise ValueError(f"give the state before the first turn and after each, which is {len(turns) + 1} states")
     for turn, (before, after) in zip(turns[1 - len(states) :], pairwise(states), strict=True):
@@ -133,7 +158,7 @@ def read_recorded_trials(path: Path) -> Iterator[tuple[str, Transcript]]:
     for place, entry in read_json_lines(path):
         trial = validate(_RecordedTrial, entry, place)
         try:
-            turns = turns_from_messages(trial.messages)
+            turns = turns_from_messages(without_farewell(trial.messages))
         except ValueError as error:
             raise InputError(f"{place}: messages: {error}.") from None
         if not turns:

@@ -1,24 +1,17 @@
-"""Groups pieces by session, and makes each group a transcript."""
+"""Makes a session's pieces a transcript."""
 
-import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing
-from itertools import groupby
 from typing import Any
 
-from eval_pipeline.calls.briefings import gather_briefings, tools_in
+from eval_pipeline.calls.briefings import gather_briefings
 from eval_pipeline.config.models import Price
-from eval_pipeline.models.usage import list_price, total_usage
 from eval_pipeline.storage.store import Record
-from eval_pipeline.traces.pieces import Content, Piece
-from eval_pipeline.transcript import Briefing, ToolCall, ToolDefinition, Transcript, Turn, as_text
+from eval_pipeline.traces.grouping import group_by_session
+from eval_pipeline.traces.pieces import Piece
+from eval_pipeline.traces.turn_spans import sort_into_turns
+from eval_pipeline.traces.turns import NO_TURN, read_turn
+from eval_pipeline.transcript import Briefing, ToolDefinition, Transcript
 
-_NO_TURN = "a span whose gen_ai.operation.name is invoke_agent is missing"
-_GROUPED = """
-    SELECT coalesce(own.session, traces.session, own.trace), own.piece
-    FROM pieces AS own JOIN (SELECT trace, max(session) AS session FROM pieces GROUP BY trace) AS traces USING (trace)
-    ORDER BY 1
-"""
+__all__ = ["Session", "group_by_session", "rebuild"]
 
 
 class Session(Record):
@@ -41,65 +34,57 @@ class Session(Record):
         return self.transcript.session_id
 
 
-def group_by_session(pieces: Iterable[Piece]) -> Iterator[tuple[str, list[Piece]]]:
-    """Drops duplicates, keeping the later. Sorts in a nameless temporary file, so memory stays flat."""
-    with closing(sqlite3.connect("")) as database:
-        database.execute("CREATE TABLE pieces (trace, span, kind, session, piece, UNIQUE (trace, span, kind))")
-        rows = ((each.trace_id, each.span_id, each.kind, each.session_id, each.model_dump_json()) for each in pieces)
-        database.executemany("INSERT OR REPLACE INTO pieces VALUES (?, ?, ?, ?, ?)", rows)
-        for session_id, group in groupby(database.execute(_GROUPED), lambda row: row[0]):
-            yield session_id, [Piece.model_validate_json(piece) for _, piece in group]
+def _gather_attributes(session: Session, pieces: list[Piece]) -> None:
+    """The first value of a context key or a label counts, and the last of anything noted."""
+    marked = [each for each in pieces if each.context or each.labels or each.noted or each.tools]
+    for piece in sorted(marked, key=lambda each: (each.start, -each.end)):
+        session.context, session.labels = piece.context | session.context, piece.labels | session.labels
+        session.tools += [name for name in piece.tools if name not in session.tools]
+    for piece in sorted((each for each in marked if each.noted), key=lambda each: each.end):
+        session.noted |= piece.noted
 
 
-def _inside(inner: Piece, outer: Piece) -> bool:
-    return inner.trace_id == outer.trace_id and outer.start <= inner.start <= outer.end
+def _loose_ends(traces: dict[str, list[Piece]]) -> list[str]:
+    """What is amiss outside any turn."""
+    problems = []
+    for pieces in traces.values():
+        kinds = {piece.kind for piece in pieces}
+        if kinds & {"content", "step"} and not kinds & {"agent", "tool", "chat"}:
+            problems.append(NO_TURN)
+        problems += [f"the {each.unread} of a record could not be read" for each in pieces if each.unread]
+    return problems
 
 
-def _call(span: Piece, content: Content) -> ToolCall:
-    args = content.args if isinstance(content.args, dict) else {}
-    if span.error:
-        return ToolCall(name=span.name, args=args, error=as_text(content.result or span.error))
-    return ToolCall(name=span.name, args=args, result=content.result)
+def rebuild(session_id: str, pieces: list[Piece], price: Price | None = None, *, settled: bool = False) -> Session:
+    """At any moment while the pieces are arriving. The transcript has an `error` until every turn is whole.
 
-
-def rebuild(session_id: str, pieces: list[Piece], price: Price | None = None) -> Session:
-    spans = sorted((piece for piece in pieces if piece.kind != "content"), key=lambda span: (span.start, -span.end))
-    contents = {(piece.trace_id, piece.span_id): piece.content for piece in pieces if piece.content}
-    transcript = Transcript(case_id=session_id, session_id=session_id, started_at=spans[0].start if spans else None)
-    session = Session(transcript=transcript, ended_at=max(piece.end for piece in pieces))
-    session.redacted = any(piece.redacted for piece in pieces)
-    # By trace, the turn that is open. An agent called as a tool belongs to its caller's turn.
-    open_turns: dict[str, tuple[Piece, Turn]] = {}
-    for span in spans:
-        content = contents.get((span.trace_id, span.span_id))
-        outer, turn = open_turns.get(span.trace_id, (None, None))
-        if outer and turn and _inside(span, outer):
-            if span.kind == "tool":
-                turn.tool_calls.append(_call(span, content or Content()))
-                if content is None:
-                    transcript.error = f"the content of a call to {span.name} is missing"
-            elif span.usage:
-                turn.usage = total_usage(filter(None, [turn.usage, span.usage.priced(price or list_price(span.name))]))
-        elif span.kind == "tool":
-            # Its turn is missing, but a forbidden call must still be seen.
-            transcript.turns.append(Turn(input="", tool_calls=[_call(span, content or Content())]))
-            session.trace_ids.append(span.trace_id)
-            transcript.error = _NO_TURN
-        elif span.kind == "agent":
-            content = content or Content()
-            turn = Turn(input=content.prompt or "", output=content.answer or "", latency_s=span.end - span.start)
-            if content.instructions or content.tool_definitions:
-                turn.briefings = (Briefing(content.instructions or "", tools_in(content.tool_definitions or "[]")),)
-            transcript.turns.append(turn)
-            session.trace_ids.append(span.trace_id)
-            open_turns[span.trace_id] = span, turn
-            session.context, session.labels = span.context | session.context, span.labels | session.labels
-            session.tools = span.tools
-            if span.error:
-                transcript.failure = f"turn {len(transcript.turns)}: {span.error}"
-            elif content.prompt is None or content.answer is None:
-                transcript.error = f"the content of turn {len(transcript.turns)} is missing"
-    if any(piece.trace_id not in open_turns for piece in pieces if piece.kind != "chat") or not transcript.turns:
-        transcript.error = _NO_TURN
+    `settled` says that no more will come, so a span is not taken for an inner one merely because its parent is absent.
+    """
+    traces: dict[str, list[Piece]] = {}
+    for piece in pieces:
+        traces.setdefault(piece.trace_id, []).append(piece)
+    found = sort_into_turns(list(traces.values()), settled)
+    transcript = Transcript(
+        case_id=session_id, session_id=session_id, started_at=found[0].first.start if found else None
+    )
+    problems: list[str] = []
+    earlier_calls: set[tuple[str, str]] = set()
+    for number, spans in enumerate(found, 1):
+        traced = read_turn(spans, number, price, earlier_calls)
+        transcript.turns.append(traced.turn)
+        problems += traced.problems
+        if traced.failure:
+            transcript.failure = f"turn {number}: {traced.failure}"
+    if problems := problems or _loose_ends(traces) or ([] if found else [NO_TURN]):
+        transcript.error = problems[0]
+    # Feedback may come days later, and does not make the conversation longer.
+    spoken = [piece.end for piece in pieces if piece.kind != "other"]
+    session = Session(
+        transcript=transcript,
+        ended_at=max(spoken or [piece.end for piece in pieces], default=0),
+        trace_ids=[spans.first.trace_id for spans in found],
+        redacted=any(piece.redacted for piece in pieces),
+    )
+    _gather_attributes(session, pieces)
     gather_briefings(transcript, Briefing(tools=tuple(ToolDefinition(name=name) for name in session.tools)))
     return session

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from eval_pipeline.digests import digest
-from eval_pipeline.traces.pieces import STRANDS_SCOPE
+from eval_pipeline.traces.dialects.strands import STRANDS_SCOPE
 from eval_pipeline.transcript import ToolCall, Transcript, Turn, as_json, as_text
 
 Records = Iterator[dict[str, Any]]

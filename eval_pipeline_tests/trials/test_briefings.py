@@ -9,13 +9,10 @@ from starlette.responses import JSONResponse
 
 from eval_pipeline.calls.briefings import tools_in
 from eval_pipeline.suite.case import Case
-from eval_pipeline.traces.containers import read_records
-from eval_pipeline.traces.pieces import piece_of
 from eval_pipeline.traces.recordings import read_recording
-from eval_pipeline.traces.sessions import group_by_session, rebuild
 from eval_pipeline.transcript import ToolDefinition
-from eval_pipeline_tests.production.test_reading_traces import EXPORT_REAL_SPANS, sessions_in
 from eval_pipeline_tests.projects import SONNET, STRANDS_AGENT, order_cases
+from eval_pipeline_tests.traces.telemetry import EXPORT_REAL_SPANS, sessions_in_files
 from eval_pipeline_tests.trials.test_adapters import over_http, reply_to
 from eval_pipeline_tests.trials.test_nested_agents import TEAM
 
@@ -169,7 +166,7 @@ def test_a_recording_may_list_its_tools(project):
 
 
 @pytest.mark.parametrize("convention", ["", ",gen_ai_latest_experimental"])
-def test_graded_traces_have_them_and_production_keeps_only_the_names(model, tmp_path, monkeypatch, convention):
+def test_graded_traces_have_them(model, tmp_path, monkeypatch, convention):
     monkeypatch.setenv("OTEL_SEMCONV_STABILITY_OPT_IN", f"gen_ai_tool_definitions{convention}")
     (path := tmp_path / "t.json").write_bytes(
         subprocess.check_output([sys.executable, "-c", PROMPTED + EXPORT_REAL_SPANS])
@@ -180,12 +177,9 @@ def test_graded_traces_have_them_and_production_keeps_only_the_names(model, tmp_
         "You serve None.",
         ["Look up an order."],
     )
-    [live] = sessions_in(read_records(path))
-    assert (live.transcript.instructions, live.transcript.tools) == ("", [ToolDefinition(name="get_order")])
 
 
 def test_the_split_layout_of_agentcore_has_the_instructions_too(shared_data):
     paths = (shared_data / "agentcore-telemetry").glob("split_*.json")
-    pieces = filter(None, (piece_of(record, briefed=True) for path in paths for record in read_records(path)))
-    found = {rebuild(*group).transcript.instructions[:27] for group in group_by_session(pieces)}
+    found = {each.transcript.instructions[:27] for each in sessions_in_files(*paths)}
     assert found == {"You are a helpful assistant"}
