@@ -37,7 +37,7 @@ class Batch(Record):
     late_turns: int = 0
     turns: int = 0
     ever_read: bool = True
-    """It, or an earlier read, found some part of a session."""
+    """It, or an earlier read, found a whole turn."""
 
     @property
     def carried(self) -> str:

@@ -45,7 +45,7 @@ class _Read:
         self._store, self._config, self._batch = workspace.store, workspace.project.production(), batch
         self._now, self._shadow_places = batch.read_until, _MOST_SHADOWED_A_READ * shadowing
         self._redactor, self._scorer = redactor_for(workspace.project, self._store), Scorer(workspace)
-        self._grader, self._closed = TurnGrader(self._scorer), ClosedSessions(self._store, last)
+        self._grader, self._closed = TurnGrader(self._scorer, self._now), ClosedSessions(self._store, last)
         files = self._store.find(f"{last.carried}/files.json", FilesRead)
         self.source = TraceSource(workspace.project, files.files if files else last.files)
         self._open = {each.session_id: each for each in self._store.replay(f"{last.carried}/open", SessionState)}
@@ -97,23 +97,24 @@ class _Read:
             each.pieces[:0] = [piece for trace_id in each.state.traces for piece in found[trace_id]]
 
     def _advance(self, arrival: _Arrival) -> SessionScore | None:
-        state, was_known = arrival.state, bool(arrival.state.ended_at)
-        fresh = {piece.trace_id for piece in arrival.pieces if state.is_new(piece)}
+        state = arrival.state
+        waiting = {key for key, trace in state.traces.items() if trace.is_waiting}
+        fresh = {each.trace_id for each in arrival.pieces if each.trace_id in waiting or state.is_new(each)}
         graded = self._grader.grade(arrival.raw_id, state, by_trace(arrival.pieces), fresh)
         session = graded.session
         # A clock that is ahead must not keep its session open, nor pass for traffic that is yet to come.
         state.ended_at = max(state.ended_at, min(session.ended_at, self._now))
         state.labels = safe_labels(self._redactor, session.labels) | state.labels
         state.for_judge |= self._scorer.is_sampled(state)
-        if not was_known and self._shadow_places:
+        if graded.new_turns and not state.scored and self._shadow_places:
             state.for_shadow, self._shadow_places = True, self._shadow_places - 1
-        unfinished = not all(trace.graded for trace in state.traces.values())
+        unfinished = any(trace.is_waiting for trace in state.traces.values())
         state.unreadable = (
             (session.transcript.error or state.unreadable or "part of it is gone") if unfinished else None
         )
         self._batch.turns += len(graded.new_turns)
         self._batch.late_turns += state.counted * len(graded.new_turns)
-        self._batch.ever_read = True
+        self._batch.ever_read |= bool(graded.new_turns)
         return score_so_far(state, self._keeper.take(state, graded), graded.new_turns)
 
     def _is_over(self, state: SessionState) -> bool:
@@ -121,17 +122,16 @@ class _Read:
         return self._now - state.ended_at >= wait_minutes * 60
 
     def _close(self, state: SessionState, latest: SessionScore | None) -> None:
-        # Feedback with no conversation behind it is no session.
-        is_a_session = state.scored or state.unreadable
-        if is_a_session and not state.counted:
+        if state.is_a_conversation and not state.counted:
             self._keeper.close(state)
             latest = closing_score(state, latest, self._scorer.has_judge)
             self._batch.closed, state.counted = self._batch.closed + 1, True
         if latest:
             self._keep_score(latest)
         state.marks = [mark for mark in state.marks if mark.status != "pass" or mark.source == "app"]
-        self._closed.add_to_index(state)
-        self._keep_closed(state)
+        if state.counted or state.marks:
+            self._closed.add_to_index(state)
+            self._keep_closed(state)
 
     def take(self, groups: list[tuple[str, list[Piece]]]) -> None:
         arrivals = self._arrivals(
@@ -149,14 +149,22 @@ class _Read:
                 self._open[state.session_id] = state
                 self._keep_score(*filter(None, [score]))
 
+    def _try_once_more(self) -> None:
+        """Once nothing more can come, a turn is no longer held up by a parent span that was never exported."""
+        due = [_Arrival(key, state) for key, state in self._open.items() if state.unreadable and self._is_over(state)]
+        self._with_earlier_turns(due)
+        for arrival in (each for each in due if each.pieces):
+            self._keep_score(*filter(None, [self._advance(arrival)]))
+
     def finish(self) -> None:
+        self._try_once_more()
         for state in self._open.values():
             if self._is_over(state):
                 self._close(state, None)
             else:
                 self._keeper.carry(state, self._keep_part)
                 self._keep_open(state)
-                self._batch.pending += not state.counted
+                self._batch.pending += state.is_a_conversation and not state.counted
         self._closed.store_index(self._batch)
         self._batch.problems = list(dict.fromkeys(filter(None, [self._keeper.problem, *self.source.problems])))[
             :_MOST_PROBLEMS

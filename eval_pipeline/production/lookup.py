@@ -23,7 +23,7 @@ def _in_the_source(workspace: Workspace, redactor: Redactor, session_id: str, ho
     # An id that was replaced by a token cannot be searched for.
     for found, group in group_by_session(pieces or source.new_pieces(start, now)):
         if session_id in (found, redactor.identifier(found)):
-            return rebuild(found, group, config.price)
+            return rebuild(found, group, config.price, settled=True)
     return None
 
 

@@ -29,6 +29,8 @@ class TraceState(BaseModel):
     pieces: set[str] = set()
     places: set[str] = set()
     graded: bool = False
+    is_waiting: bool = False
+    """For a span or some content that its turn lacks."""
 
     def knows(self, piece: Piece) -> bool:
         return _short_id(piece) in self.pieces
@@ -71,6 +73,11 @@ class SessionState(Record):
         """So that a session which never ends costs no more at each read than a long one."""
         for trace_id in sorted(self.traces, key=lambda each: self.traces[each].end)[:-REMEMBERED_TRACES]:
             self.forgotten_until = max(self.forgotten_until, self.traces.pop(trace_id).end)
+
+    @property
+    def is_a_conversation(self) -> bool:
+        """And not only feedback, or spans of something else."""
+        return self.scored or self.unreadable is not None
 
     @property
     def keys(self) -> set[str]:

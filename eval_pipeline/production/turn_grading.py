@@ -1,6 +1,5 @@
 """Grades by code whatever is new in a session, on its true text."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 from eval_pipeline.digests import digest
@@ -15,10 +14,15 @@ from eval_pipeline.transcript import Turn
 Traces = dict[str, list[Piece]]
 
 
+def is_spoken(pieces: list[Piece]) -> bool:
+    """A source also holds spans that are no part of any conversation."""
+    return any(piece.kind != "other" for piece in pieces)
+
+
 def by_trace(pieces: list[Piece]) -> Traces:
-    traces: Traces = defaultdict(list)
+    traces: Traces = {}
     for piece in {(each.trace_id, each.span_id, each.kind): each for each in pieces}.values():
-        traces[piece.trace_id].append(piece)
+        traces.setdefault(piece.trace_id, []).append(piece)
     return traces
 
 
@@ -35,11 +39,17 @@ class Graded:
 
 
 class TurnGrader:
-    def __init__(self, scorer: Scorer) -> None:
+    def __init__(self, scorer: Scorer, now: float) -> None:
         self._scorer, self._price = scorer, scorer.config.price
+        self._settled_by = now - scorer.config.late_minutes * 60
 
     def _rebuilt(self, session_id: str, traces: Traces) -> Session:
-        return rebuild(session_id, [piece for pieces in traces.values() for piece in pieces], self._price)
+        pieces = [piece for own in traces.values() for piece in own]
+        return rebuild(session_id, pieces, self._price, settled=max(each.end for each in pieces) <= self._settled_by)
+
+    def _has_ended(self, trace_id: str, pieces: list[Piece]) -> bool:
+        """One that has no part in the conversation, such as feedback, has nothing to wait for."""
+        return not is_spoken(pieces) or not self._rebuilt(trace_id, {trace_id: pieces}).transcript.error
 
     def _unreported(self, breaches: list[Mark], state: SessionState, session: Session, fresh: Traces) -> list[Mark]:
         """A breach is known by its trace and its grader, so that reading it again raises nothing."""
@@ -61,10 +71,11 @@ class TurnGrader:
         recent = {key for key, pieces in fresh.items() if max(each.end for each in pieces) > state.forgotten_until}
         for trace_id in recent:
             state.take_note_of(trace_id, fresh[trace_id])
-        ended = {key: traces[key] for key, known in state.traces.items() if known.is_all_in(traces.get(key, ()))}
+        ended = {
+            key: traces[key] for key, known in state.traces.items() if key in traces and known.is_all_in(traces[key])
+        }
         if session.transcript.error:
-            alone = {key: rebuild(session_id, pieces).transcript for key, pieces in ended.items()}
-            ended = {key: ended[key] for key, each in alone.items() if not each.error}
+            ended = {key: pieces for key, pieces in ended.items() if self._has_ended(key, pieces)}
         whole = session if len(ended) == len(traces) else self._rebuilt(session_id, ended) if ended else None
         turns = list(zip(whole.trace_ids, whole.transcript.turns, strict=True)) if whole else []
         changed = {key for key, _ in turns if key in recent}
@@ -81,6 +92,7 @@ class TurnGrader:
         if breaches := [mark for mark in marks if mark.metric == BREACH and mark.status is Status.FAIL]:
             marks = [mark for mark in marks if mark not in breaches] + self._unreported(breaches, state, session, fresh)
         new_turns = [turn for key, turn in turns if key in changed and not state.traces[key].graded]
-        for trace_id in recent & ended.keys():
-            state.traces[trace_id].graded = True
+        for trace_id in recent:
+            state.traces[trace_id].graded |= trace_id in changed
+            state.traces[trace_id].is_waiting = trace_id not in ended
         return Graded(session, marks + self._scorer.app_marks(session), new_turns, changed)

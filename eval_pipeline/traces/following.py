@@ -90,7 +90,7 @@ class FileSource:
         try:
             for document in documents(path, self.problems.append, start, growing=True):
                 for piece in self._pieces(document, now.identity, self.problems):
-                    found = True
+                    found |= piece.kind != "other"
                     yield piece
                 now.offset = document.end
         finally:

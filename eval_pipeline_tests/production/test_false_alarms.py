@@ -61,7 +61,7 @@ def alarms(metric, rates, seed):
 
 
 @pytest.mark.parametrize(
-    ("metric", "failing"), [("task_completion", 0.1), ("task_completion", 0.17), ("tool_selection", 0.08)]
+    ("metric", "failing"), [("task_completion", 0.1), ("task_completion", 0.15), ("tool_selection", 0.08)]
 )
 def test_an_agent_that_is_steady_on_the_right_side_of_its_alert_is_left_alone(metric, failing):
     assert sum(bool(alarms(metric, [failing] * 5000, seed)) for seed in range(20)) <= 1

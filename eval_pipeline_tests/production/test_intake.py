@@ -256,3 +256,18 @@ def test_however_spans_are_split_between_reads_each_session_closes_once_with_the
         monitor(project)
     closed = [(each.session_id, each.passed()) for each in scores_between(project.workspace.store, 1) if each.state]
     assert sorted(closed) == [(f"s{n}", not n % 2) for n in range(6)]
+
+
+def test_spans_of_something_else_are_no_session_and_spoil_none(project):
+    now = int(clock.now() * 1e9)
+    other = [
+        {"traceId": f"t{n}", "spanId": "a", "name": "GET /", "startTimeUnixNano": now, "endTimeUnixNano": now}
+        | {"attributes": attributes}
+        for n, attributes in enumerate([{}, {"session.id": "s"}])
+    ]
+    write_sessions(watching_files(project, idle_minutes=10), [other, session(session_id="s")])
+    with clock.simulated() as wait:
+        assert take_in(project.workspace).pending == 1
+        wait(700)
+        monitor(project)
+    assert [each.state for each in scores_between(project.workspace.store, 1) if each.state] == ["scored"]
