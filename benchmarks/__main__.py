@@ -3,7 +3,7 @@
 import sys
 
 import eval_pipeline_tests.conftest  # noqa: F401  Keeps everything here away from AWS.
-from benchmarks import drafting, interfaces, model_calls, real_judges, simulations
+from benchmarks import catch_rate, drafting, interfaces, model_calls, real_judges, simulations
 
 SECTIONS = {
     "unlimited": model_calls.unlimited,
@@ -13,6 +13,7 @@ SECTIONS = {
     "commands": interfaces.commands,
     "stock": interfaces.stock,
     "monitoring": interfaces.monitoring,
+    "catch-rate": catch_rate.catch_rate,
     "drafting": drafting.drafting,
     "judges": real_judges.targets,
     "votes": real_judges.votes,

@@ -32,20 +32,31 @@ def sampled_disagreement(only_borderline: bool, suites: int = 2000) -> float:
     return wrong / suites
 
 
-def sessions_to_catch_a_fall(runs: int = 1000) -> float:
+def sessions_to_catch_a_fall(runs: int = 1000, healthy: int = 300) -> float:
     rng, delays = random.Random(3), []
     for _ in range(runs):
         test = Cusum()
-        for _ in range(300):
+        for _ in range(healthy):
             test.observe(rng.random() < 0.02, _HYPOTHESES)
         test.alarmed = False
         delays.append(next(n for n in count(1) if test.observe(rng.random() < 0.13, _HYPOTHESES)))
     return median(delays)
 
 
-def healthy_sessions_per_false_alarm(sessions: int = 4_000_000) -> float:
-    rng, test = random.Random(4), Cusum()
-    return sessions / max(1, sum(test.observe(rng.random() < 0.02, _HYPOTHESES) for _ in range(sessions)))
+def weeks_with_a_false_alarm(failing: float, sessions_a_week: int, runs: int = 100) -> float:
+    """The share of first weeks in which a steady agent raises an alarm."""
+    rng = random.Random(7)
+
+    def alarms() -> bool:
+        test = Cusum()
+        for number in range(sessions_a_week):
+            if number % 100 == 0:
+                test.let_time_pass(100 * 7 * 86_400 / sessions_a_week)
+            if test.observe(rng.random() < failing, _HYPOTHESES):
+                return True
+        return False
+
+    return mean(alarms() for _ in range(runs))
 
 
 def shadow_pass_rate(live: float, candidate: float, runs: int = 1000) -> float:
@@ -81,8 +92,15 @@ def ab_outcomes(live: float, candidate: float, runs: int = 200) -> tuple[float, 
 
 def report() -> Iterator[list[str]]:
     yield ["Sampled verdict differs: mixed, borderline", *(f"{sampled_disagreement(way):.2%}" for way in (False, True))]
-    yield ["Median sessions to catch 98% to 87%", f"{sessions_to_catch_a_fall():g}"]
-    yield ["Healthy sessions per false alarm", f"{healthy_sessions_per_false_alarm():,.0f}"]
+    yield [
+        "Median sessions to catch 98% to 87%, after 300, 2,000 and 20,000 in that week",
+        *(f"{sessions_to_catch_a_fall(runs, seen):g}" for runs, seen in ((1000, 300), (300, 2000), (100, 20_000))),
+    ]
+    for steady in (0.99, 0.98, 0.9):
+        yield [
+            f"First weeks with a false alarm at {steady:.0%}: 2,000 and 20,000 sessions",
+            *(f"{weeks_with_a_false_alarm(1 - steady, sessions):.0%}" for sessions in (2000, 20_000)),
+        ]
     for live in (0.98, 0.9, 0.7):
         yield [
             f"Shadow passes at {live:.0%}: unchanged, 5 points worse",

@@ -23,7 +23,7 @@ def test_a_sampled_verdict_differs_from_the_full_one_under_1_percent_of_the_time
 
 def test_a_fall_is_caught_within_fifty_sessions_and_false_alarms_are_rare():
     assert simulations.sessions_to_catch_a_fall(400) <= 50
-    assert simulations.healthy_sessions_per_false_alarm(1_500_000) > 20_000
+    assert simulations.weeks_with_a_false_alarm(0.02, 2000) <= 0.06
 
 
 @pytest.mark.parametrize("live", [0.98, 0.9, 0.7])
