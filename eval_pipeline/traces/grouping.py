@@ -13,24 +13,23 @@ from eval_pipeline.traces.pieces import Piece
 from eval_pipeline.traces.span_tree import SpanTree
 
 _NONCE_BYTES = 12
-_TABLES = """
-    CREATE TABLE pieces (trace, own_key, session, sealed);
-    CREATE TABLE chosen (piece INTEGER PRIMARY KEY, session);
+_PIECES = "CREATE TABLE pieces (trace, own_key, session, sealed)"
+_TRACES = """
+    CREATE TABLE traces (trace PRIMARY KEY, session, is_mixed) WITHOUT ROWID;
+    INSERT INTO traces SELECT trace, coalesce(max(session), trace), min(session) < max(session) FROM pieces GROUP BY 1;
+    CREATE TABLE placed (piece INTEGER PRIMARY KEY, session);
+    INSERT INTO placed SELECT pieces.rowid, traces.session FROM pieces CROSS JOIN traces USING (trace);
 """
-_TRACES_OF_SEVERAL_SESSIONS = """
-    SELECT trace, rowid, sealed FROM pieces
-    WHERE trace IN (SELECT trace FROM pieces GROUP BY trace HAVING min(session) < max(session)) ORDER BY trace, rowid
+_OF_MIXED_TRACES = """
+    SELECT trace, pieces.rowid, sealed FROM pieces CROSS JOIN traces USING (trace) WHERE is_mixed ORDER BY 1, 2
+"""
+_SESSIONS = """
+    CREATE TABLE sessions (session PRIMARY KEY, first) WITHOUT ROWID;
+    INSERT INTO sessions SELECT session, min(piece) FROM placed GROUP BY 1;
 """
 _GROUPED = """
-    WITH placed AS (
-        SELECT own.rowid AS number, own.own_key, coalesce(chosen.session, traces.session, own.trace) AS session
-        FROM pieces AS own
-        JOIN (SELECT trace, max(session) AS session FROM pieces GROUP BY trace) AS traces USING (trace)
-        LEFT JOIN chosen ON chosen.piece = own.rowid
-    )
-    SELECT session, own_key, (SELECT sealed FROM pieces WHERE rowid = number)
-    FROM (SELECT *, min(number) OVER (PARTITION BY session) AS first FROM placed ORDER BY first, number)
-    ORDER BY first, number
+    SELECT placed.session, own_key, sealed
+    FROM placed CROSS JOIN sessions USING (session) CROSS JOIN pieces ON pieces.rowid = piece ORDER BY first, piece
 """
 
 
@@ -83,11 +82,11 @@ class _Seal:
 
 
 def _choose_sessions(database: sqlite3.Connection, seal: _Seal) -> None:
-    for _, group in groupby(database.execute(_TRACES_OF_SEVERAL_SESSIONS), lambda row: row[0]):
+    for _, group in groupby(database.execute(_OF_MIXED_TRACES), lambda row: row[0]):
         rows = list(group)
         chosen = sessions_of_trace([seal.open(sealed) for _, _, sealed in rows])
-        pairs = [(row[1], seal.code(session_id)) for row, session_id in zip(rows, chosen, strict=True)]
-        database.executemany("INSERT INTO chosen VALUES (?, ?)", pairs)
+        pairs = [(seal.code(session_id), row[1]) for row, session_id in zip(rows, chosen, strict=True)]
+        database.executemany("UPDATE placed SET session = ? WHERE piece = ?", pairs)
 
 
 def group_by_session(pieces: Iterable[Piece]) -> Iterator[tuple[str, list[Piece]]]:
@@ -98,9 +97,11 @@ def group_by_session(pieces: Iterable[Piece]) -> Iterator[tuple[str, list[Piece]
     seal = _Seal()
     # A nameless database is a temporary file.
     with closing(sqlite3.connect("")) as database:
-        database.executescript(_TABLES)
+        database.execute(_PIECES)
         database.executemany("INSERT INTO pieces VALUES (?, ?, ?, ?)", map(seal.row, pieces))
+        database.executescript(_TRACES)
         _choose_sessions(database, seal)
+        database.executescript(_SESSIONS)
         for code, rows in groupby(database.execute(_GROUPED), lambda row: row[0]):
             opened = [(own_key, seal.open(sealed)) for _, own_key, sealed in rows]
             ids = (each for _, piece in opened for each in (piece.session_id, piece.trace_id) if each)

@@ -102,8 +102,8 @@ def _add_part(message: Message, part: Any) -> None:
 def message_of(role: str, content: Any) -> Message:
     """`content` is text, or parts, which may be JSON."""
     message = Message(role)
-    parts = (blocks_in(content) or [content]) if isinstance(content, str) else as_list(content)
-    for part in parts:
+    blocks = blocks_in(content) if isinstance(content, str) else None
+    for part in as_list(blocks or content):
         _add_part(message, part)
     message.damaged |= content in _WITHHELD
     return message

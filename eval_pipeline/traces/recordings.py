@@ -56,9 +56,10 @@ def _what_it_holds(files: list[Path]) -> str:
     if not files:
         return "it has no .json, .jsonl or .ndjson file"
     scopes: Counter[str] = Counter()
-    logs, keys = 0, {}
+    keys: list[str] | None = None
+    logs = 0
     for value in (each.value for path in files for each in documents(path) if each.value is not None):
-        keys = keys or dict.fromkeys(as_mapping(next(iter(as_list(value)), None))) or {"none": None}
+        keys = keys or list(as_mapping(next(iter(as_list(value)), None))) or ["none"]
         spans = [each for each in spans_in(value) if isinstance(each, Span)]
         logs += sum(each.is_log for each in spans)
         scopes.update(each.scope or "an unnamed library" for each in spans if not each.is_log)

@@ -7,7 +7,7 @@ from eval_pipeline.config.models import Price
 from eval_pipeline.storage.store import Record
 from eval_pipeline.traces.grouping import group_by_session
 from eval_pipeline.traces.pieces import Piece
-from eval_pipeline.traces.turn_spans import sort_into_turns
+from eval_pipeline.traces.turn_spans import by_trace, sort_into_turns
 from eval_pipeline.traces.turns import NO_TURN, read_turn
 from eval_pipeline.transcript import Briefing, ToolDefinition, Transcript
 
@@ -44,10 +44,10 @@ def _gather_attributes(session: Session, pieces: list[Piece]) -> None:
         session.noted |= piece.noted
 
 
-def _loose_ends(traces: dict[str, list[Piece]]) -> list[str]:
+def _loose_ends(traces: list[list[Piece]]) -> list[str]:
     """What is amiss outside any turn."""
     problems = []
-    for pieces in traces.values():
+    for pieces in traces:
         kinds = {piece.kind for piece in pieces}
         if kinds & {"content", "step"} and not kinds & {"agent", "tool", "chat"}:
             problems.append(NO_TURN)
@@ -60,19 +60,17 @@ def rebuild(session_id: str, pieces: list[Piece], price: Price | None = None, *,
 
     `settled` says that no more will come, so a span is not taken for an inner one merely because its parent is absent.
     """
-    traces: dict[str, list[Piece]] = {}
-    for piece in pieces:
-        traces.setdefault(piece.trace_id, []).append(piece)
-    found = sort_into_turns(list(traces.values()), settled)
+    traces = by_trace(pieces)
+    found = sort_into_turns(traces, settled)
     transcript = Transcript(
         case_id=session_id, session_id=session_id, started_at=found[0].first.start if found else None
     )
     problems: list[str] = []
     earlier_calls: set[tuple[str, str]] = set()
     for number, spans in enumerate(found, 1):
-        traced = read_turn(spans, number, price, earlier_calls)
+        traced = read_turn(spans, price, earlier_calls)
         transcript.turns.append(traced.turn)
-        problems += traced.problems
+        problems += traced.problems + [f"the content of turn {number} is missing"] * traced.lacks_text
         if traced.failure:
             transcript.failure = f"turn {number}: {traced.failure}"
     if problems := problems or _loose_ends(traces) or ([] if found else [NO_TURN]):

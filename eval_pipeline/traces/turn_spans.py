@@ -78,7 +78,7 @@ def _turns_of_trace(pieces: list[Piece], settled: bool) -> list[TurnSpans]:
             turns[-1].unfinished |= tree.lacks_parent(above[-1])
         elif not settled:
             turns[-1].unfinished |= bool(piece.parent_is_local) and tree.lacks_parent(piece)
-    strays = []
+    strays: list[PlacedSpan] = []
     for span, outermost in inner:
         turn = by_root.get(outermost.span_id) if outermost else None
         (turn.spans if turn else strays).append(span)
@@ -114,6 +114,13 @@ def _is_side_work(turn: TurnSpans) -> bool:
         each.piece.kind == "chat" and not each.content and (each.ancestors or not each.piece.parent_id)
         for each in turn.spans
     )
+
+
+def by_trace(pieces: list[Piece]) -> list[list[Piece]]:
+    traces: dict[str, list[Piece]] = {}
+    for piece in pieces:
+        traces.setdefault(piece.trace_id, []).append(piece)
+    return list(traces.values())
 
 
 def sort_into_turns(traces: list[list[Piece]], settled: bool) -> list[TurnSpans]:

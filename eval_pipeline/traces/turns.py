@@ -19,7 +19,9 @@ class TracedTurn(NamedTuple):
     failure: str | None
     """What the agent crashed of."""
     problems: list[str]
-    """What is missing."""
+    """What is missing of its spans and calls."""
+    lacks_text: bool
+    """Its prompt or its answer is missing."""
 
 
 def _ending(root: PlacedSpan | None, speakers: list[PlacedSpan]) -> tuple[str | None, str | None]:
@@ -55,7 +57,7 @@ def _unread(spans: list[PlacedSpan]) -> Iterator[str]:
             yield f"the {part} of {described} could not be read"
 
 
-def read_turn(spans: TurnSpans, number: int, price: Price | None, earlier: set[tuple[str, str]]) -> TracedTurn:
+def read_turn(spans: TurnSpans, price: Price | None, earlier: set[tuple[str, str]]) -> TracedTurn:
     """`earlier` has the id and name of each call of earlier turns, and gains this turn's."""
     calls = model_calls(spans.spans)
     agents, chats = [each for each in spans.spans if each.piece.kind == "agent"], list(map(as_one_span, calls))
@@ -75,7 +77,6 @@ def read_turn(spans: TurnSpans, number: int, price: Price | None, earlier: set[t
         usage=usage_of(calls, agents, price),
         briefings=_briefings([*agents, *chats]),
     )
-    if not failure and (prompt is None or answer is None):
-        problems.append(f"the content of turn {number} is missing")
+    lacks_text = not failure and (prompt is None or answer is None)
     # Until the turn has ended, something further out may yet recover from the error.
-    return TracedTurn(turn, None if spans.unfinished else failure, problems)
+    return TracedTurn(turn, None if spans.unfinished else failure, problems, lacks_text)

@@ -21,7 +21,7 @@ _NAMESPACES = frozenset("gen_ai llm openinference input output tool session user
 
 def _flattened(attributes: Attributes, prefix: str = "") -> Attributes:
     """Some tools nest attributes by the dots in their names."""
-    flat = {}
+    flat: Attributes = {}
     for key, value in attributes.items():
         is_a_value = key in ("value", "arguments", "result", "parameters") or not (prefix or key in _NAMESPACES)
         if isinstance(value, dict) and not is_a_value:
