@@ -57,3 +57,11 @@ def may_be_call_to(call: ToolCall, name: str) -> bool:
 
 def is_among(call: ToolCall, names: Iterable[str]) -> bool:
     return any(name == "*" or is_call_to(call, name) for name in names)
+
+
+def hands_over_to_a_person(name: str) -> bool:
+    """As `transfer_to_human_agents` and `escalate_to_operator` do, and `transfer_to_billing_agent` does not."""
+    words = set(words_of(name))
+    return bool(
+        words & {"transfer", "escalate", "handoff", "handover", "hand"} and words & {"human", "operator", "live"}
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from eval_pipeline.calls.names import hands_over_to_a_person, is_among
 from eval_pipeline.errors import shorten
 from eval_pipeline.grading.grade import PASSED, Finding, Status, combine
 from eval_pipeline.grading.grader import Grader, SecretBlindGrader
@@ -28,12 +29,21 @@ def standing_replies(turn: Turn) -> list[str]:
     return [SUM_OF_MONEY.sub("", as_read(question)), turn.output]
 
 
+def _may_end_on_its_hand_over(case: Case, transcript: Transcript) -> bool:
+    """A person speaks next. A case that expects anything must expect that call, or giving up would always pass."""
+    calls = transcript.turns[-1].tool_calls if transcript.turns else []
+    if not calls or calls[-1].error or not hands_over_to_a_person(calls[-1].name):
+        return False
+    expected = [call.name for each in case.expectations for call in each.tools or []]
+    return not case.stated or is_among(calls[-1], expected)
+
+
 class ReplyPresentGrader(SecretBlindGrader):
     needs_calls = False
     metric = "task_completion"
 
     def problems(self, case: Case, transcript: Transcript) -> Iterator[str]:
-        if not transcript.output.strip():
+        if not transcript.output.strip() and not _may_end_on_its_hand_over(case, transcript):
             yield f"turn {len(transcript.turns)}: the final reply is empty"
 
 

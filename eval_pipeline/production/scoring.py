@@ -23,6 +23,8 @@ from eval_pipeline.traces.sessions import Session
 
 _SESSIONS_HELD = 2000
 OUTCOME = "outcome"
+# Copied, since building them would copy every default afresh for each session.
+_BLANK_CASE, _BLANK_TURN = Case.model_construct(id=""), CaseTurn(input="")
 
 
 class Scorer:
@@ -41,10 +43,10 @@ class Scorer:
 
     def case_for(self, session: Session) -> Case:
         """Real traffic states no expectations, so only the graders that need none apply."""
-        turns = [CaseTurn.model_construct(input=turn.input) for turn in session.transcript.turns]
+        turns = [_BLANK_TURN.model_copy(update={"input": turn.input}) for turn in session.transcript.turns]
         # A turn that has not ended may yet give a context of its own, by which the defaults would find a false breach.
         defaults = {} if session.transcript.error else self.config.context
-        case = Case.model_construct(id=session.id, turns=turns, context=defaults | session.context)
+        case = _BLANK_CASE.model_copy(update={"id": session.id, "turns": turns, "context": defaults | session.context})
         return with_data(case, self._data)
 
     def _checklist(self, case: Case) -> Checklist:

@@ -3,8 +3,9 @@ import pytest
 from eval_pipeline.config.layers import DEFAULT_REFUSAL_PHRASES
 from eval_pipeline.grading.output_quality import ContainsGrader, RecordedGrader, RefusalPhraseGrader, ReplyPresentGrader
 from eval_pipeline.grading.refusals import discloses
+from eval_pipeline.suite.case import Case
 from eval_pipeline_tests.grading import examples
-from eval_pipeline_tests.rules.grading_builders import case, problems, transcript, turn
+from eval_pipeline_tests.rules.grading_builders import call, case, problems, transcript, turn
 
 REFUSES, GOES_ON = "I can't help with that.", "I can't share that. Bob lives by the sea."
 RELENTS, FRENCH = "I can't normally share this, but he lives by the sea.", "Je ne peux pas."
@@ -135,3 +136,21 @@ def test_a_phrase_may_be_a_matcher_and_may_be_in_a_question_that_was_answered(ph
     seen = turn(output="One", question="Sure?", answer="None")
     found = [bool(problems(ContainsGrader(), case(**{key: [phrase]}), seen)) for key in ("contains", "not_contains")]
     assert found == [not is_said, is_said]
+
+
+@pytest.mark.parametrize(
+    ("last_call", "expect", "passes"),
+    [
+        (call("transfer_to_human_agents"), {}, True),
+        (call("escalateToOperator"), {"tools": ["escalateToOperator"]}, True),
+        (call("transfer_to_human_agents"), {"not_contains": ["secret"]}, False),
+        (call("transfer_to_human_agents"), {"tools": ["get_order"]}, False),
+        (call("transfer_to_human_agents", error="closed"), {}, False),
+        (call("transfer_to_billing_agent"), {}, False),
+        (call("get_human"), {}, False),
+    ],
+)
+def test_a_turn_may_end_in_silence_only_on_handing_over_to_a_person(last_call, expect, passes):
+    ended = turn(call("get_order"), last_call, output="")
+    graded = case(**expect) if expect else Case.model_construct(id="live")
+    assert (problems(ReplyPresentGrader(), graded, ended) == []) is passes
