@@ -13,7 +13,7 @@ from eval_pipeline.models.faults import Fault, causes, classify, http_status
 from eval_pipeline.models.loops import SharedLoop
 from eval_pipeline.models.meter import current_meter
 from eval_pipeline.models.pacing import Pacer
-from eval_pipeline.models.usage import Usage
+from eval_pipeline.models.usage import usage_of_reply
 
 _TRANSPORT_PACKAGES = ("botocore", "urllib3", "httpx", "httpcore", "openai", "anthropic")
 
@@ -82,7 +82,7 @@ class ManagedModel(Model):
             raise InfrastructureError(f"the text is too long for the model: {error}") from None
         raw = (event.get("event", event) for event in events)
         counts: dict[str, Any] = next((event["metadata"].get("usage", {}) for event in raw if "metadata" in event), {})
-        meter.calls.append(Usage.model_validate({**counts, "calls": 1}).priced(self.price))
+        meter.calls.append(usage_of_reply(counts).priced(self.price))
         return events
 
     async def stream(self, *args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:

@@ -1,7 +1,7 @@
 """Tokens and dollars."""
 
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Self
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt
 
@@ -38,6 +38,15 @@ class Usage(BaseModel):
             + self.cache_write_tokens * (price.input if price.cache_write is None else price.cache_write)
         )
         return self.model_copy(update={"cost_usd": micro_dollars / 1e6})
+
+
+def usage_of_reply(counts: dict[str, Any]) -> Usage:
+    """From Strands' counts. OpenAI has cached tokens among the input and Bedrock has not, which the total shows."""
+    usage = Usage.model_validate({**counts, "calls": 1})
+    cached = usage.cache_read_tokens + usage.cache_write_tokens
+    if 0 < cached <= usage.input_tokens and counts.get("totalTokens") == usage.input_tokens + usage.output_tokens:
+        return usage.model_copy(update={"input_tokens": usage.input_tokens - cached})
+    return usage
 
 
 def total_usage(parts: Iterable[Usage]) -> Usage:

@@ -202,11 +202,12 @@ def content_of(given: list[Message], returned: list[Message]) -> Content | None:
 
 
 def _reply(messages: list[Message]) -> dict[str, Any]:
-    """What is said after the last tool call is the answer."""
+    """The last thing said is the answer, unless a tool call follows it. The rest are asides."""
     if not messages:
         return {}
     last_call = max((at for at, each in enumerate(messages) if each.requests or each.outcomes), default=-1)
-    asides = [each.text for each in messages[: last_call + 1] if each.role == "assistant" and each.text.strip()]
     after = [each for each in messages[last_call + 1 :] if each.role == "assistant"]
-    answer = "\n".join(each.text for each in after if each.texts).rstrip("\n") if after else None
+    final = next((each for each in reversed(after) if each.texts), after[-1] if after else None)
+    asides = [each.text for each in messages if each.role == "assistant" and each is not final and each.text.strip()]
+    answer = final.text.rstrip("\n") if final else None
     return {"asides": asides, "answer": answer} if asides else {"answer": answer}

@@ -57,22 +57,34 @@ def _best_match(request: CallRequest, candidates: list[_Sightings]) -> _Sighting
     return next((each for each in named if each.args == request.args), named[0] if named else None)
 
 
-def _add_requests(calls: list[_Sightings], speakers: list[PlacedSpan], earlier: set[tuple[str, str]]) -> None:
+def _add_requests(calls: list[_Sightings], speakers: list[PlacedSpan]) -> None:
     """A model's request is a call of its own only if no tool's span answers it."""
-    asked = [(span, each) for span in speakers if span.content for each in span.content.requests]
-    taken: dict[int, set[int]] = {}
-    for repeated in (False, True):
-        for span, request in asked:
-            if repeated != (request.recalled or span.piece.kind == "agent"):
+    for span in speakers:
+        for request in span.content.requests if span.content and span.piece.kind == "chat" else ():
+            if request.recalled:
                 continue
-            mine = taken.setdefault(id(span), set())
-            free = [each for each in calls if id(each) not in mine and (repeated or not each.request)]
-            if not (call := _best_match(request, free)):
-                if request.recalled and (request.id, request.name) in earlier:
-                    continue
+            if not (call := _best_match(request, [each for each in calls if not each.request])):
                 calls.append(call := _Sightings(request.name, request.id, span, []))
-            call.request, call.id = call.request or request, call.id or request.id
-            mine.add(id(call))
+            call.request, call.id = request, call.id or request.id
+
+
+def _add_repeated_requests(calls: list[_Sightings], speakers: list[PlacedSpan], earlier: set[tuple[str, str]]) -> None:
+    """Those in a history or in an agent's own account, which are new only if nothing else has them."""
+    for span in speakers:
+        free = list(calls)
+        for request in span.content.requests if span.content else ():
+            if span.piece.kind == "chat" and not request.recalled:
+                continue
+            # A history lists calls in order, which saves searching a long one.
+            if call := free[0] if free and _is_asked_by(free[0], request) else _best_match(request, free):
+                del free[next(at for at, each in enumerate(free) if each is call)]
+                call.request, call.id = call.request or request, call.id or request.id
+            elif not request.recalled or (request.id, request.name) not in earlier:
+                calls.append(_Sightings(request.name, request.id, span, [], request))
+
+
+def _is_asked_by(call: _Sightings, request: CallRequest) -> bool:
+    return (call.id, call.name, call.args) == (request.id, request.name, request.args)
 
 
 def _add_outcomes(calls: list[_Sightings], speakers: list[PlacedSpan]) -> None:
@@ -140,7 +152,8 @@ def calls_of(
                 named.append(seen := _Sightings(span.piece.name, span.piece.call_id, span, [span]))
                 calls.append(seen)
     if any(each.content and (each.content.requests or each.content.outcomes) for each in speakers):
-        _add_requests(calls, speakers, earlier)
+        _add_requests(calls, speakers)
+        _add_repeated_requests(calls, speakers, earlier)
         _add_outcomes(calls, speakers)
         calls.sort(key=_began)
     earlier.update((each.id, each.name) for each in calls if each.id)

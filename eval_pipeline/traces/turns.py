@@ -8,9 +8,10 @@ from eval_pipeline.config.models import Price
 from eval_pipeline.traces.model_calls import as_one_span, model_calls, usage_of
 from eval_pipeline.traces.turn_calls import calls_of
 from eval_pipeline.traces.turn_spans import PlacedSpan, TurnSpans
-from eval_pipeline.transcript import Briefing, Turn
+from eval_pipeline.transcript import Briefing, Turn, as_text
 
 NO_TURN = "the span of a turn is missing, such as one whose gen_ai.operation.name is invoke_agent"
+_ANSWERING_TOOLS = ("final_answer", "final_output")
 _DESCRIBED = {"tool": "a call to {}", "chat": "a model call", "agent": "an agent's span"}
 
 
@@ -77,6 +78,8 @@ def read_turn(spans: TurnSpans, price: Price | None, earlier: set[tuple[str, str
         usage=usage_of(calls, agents, price),
         briefings=_briefings([*agents, *chats]),
     )
+    if whole and answer is None and turn.tool_calls and (last := turn.tool_calls[-1]).name in _ANSWERING_TOOLS:
+        turn.output = answer = as_text(last.args if last.result is None else last.result)
     lacks_text = not failure and (prompt is None or answer is None)
     # Until the turn has ended, something further out may yet recover from the error.
     return TracedTurn(turn, None if spans.unfinished else failure, problems, lacks_text)

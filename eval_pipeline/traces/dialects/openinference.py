@@ -51,9 +51,9 @@ class OpenInference(GenAi):
         return SPAN_KIND in span.attributes
 
     def kind(self, span: Span) -> Kind:
-        kind = _KINDS.get(str(span.attributes[SPAN_KIND]).upper()) or (
-            "tool" if "tool.name" in span.attributes else "other"
-        )
+        if not (kind := _KINDS.get(str(span.attributes[SPAN_KIND]).upper())):
+            is_a_call = "tool.name" in span.attributes or "gen_ai.tool.name" in span.attributes
+            return "tool" if is_a_call else "other"
         is_inner = "langgraph_node" in self.tags(span) or _SMOLAGENTS_STEP.fullmatch(span.name)
         return "step" if kind == "agent" and is_inner else kind
 

@@ -1,5 +1,7 @@
 """Traceloop's OpenLLMetry, old and new."""
 
+import json
+from contextlib import suppress
 from typing import Any
 
 from eval_pipeline.traces.dialects.gen_ai import GenAi
@@ -22,6 +24,15 @@ def _listed(span: Span, prefix: str, role: str) -> list[Message]:
         read_message(each | {"role": each.get("role"), "tool_calls": numbered(each, "tool_calls")}, role)
         for each in numbered(span.attributes, prefix)
     ]
+
+
+def _entity(span: Span, side: str) -> Any:
+    """It is written as JSON even where it is only text."""
+    value = span.attributes.get(f"traceloop.entity.{side}")
+    if isinstance(value, str) and value.startswith('"'):
+        with suppress(ValueError):
+            return json.loads(value)
+    return value
 
 
 class OpenLlmetry(GenAi):
@@ -56,8 +67,8 @@ class OpenLlmetry(GenAi):
             given += _listed(span, "gen_ai.prompt", "user")
             return given, returned or _listed(span, "gen_ai.completion", "assistant")
         return (
-            messages_in(span.attributes.get("traceloop.entity.input"), "user") or given,
-            messages_in(span.attributes.get("traceloop.entity.output"), "assistant") or returned,
+            messages_in(_entity(span, "input"), "user") or given,
+            messages_in(_entity(span, "output"), "assistant") or returned,
         )
 
     def tool_definitions(self, span: Span) -> Any:
@@ -66,7 +77,7 @@ class OpenLlmetry(GenAi):
         return listed or super().tool_definitions(span)
 
     def call(self, span: Span) -> Content | None:
-        given, returned = (span.attributes.get(f"traceloop.entity.{side}") for side in ("input", "output"))
+        given, returned = _entity(span, "input"), _entity(span, "output")
         content = tool_content(given, returned) or super().call(span)
         # LangChain's envelope has a lone argument as bare text.
         if content and isinstance(content.args, str) and '"input_str"' in str(given) and content.args[:1] != "{":

@@ -11,6 +11,7 @@ RANK = 20
 _MARKS = frozenset({"pydantic_ai.all_messages", "model_request_parameters", "all_messages_events", "tool_arguments"})
 _OLDER_KINDS: dict[str, Kind] = {"agent run": "agent", "running tools": "step", "running output function": "step"}
 _OUTPUT_TOOL = "final_result"
+_RETRY = "Fix the errors and try again."
 
 
 def _older_messages(events: object) -> tuple[list[Message], list[Message]]:
@@ -38,6 +39,8 @@ class PydanticAi(GenAi):
         if older := first_of(attributes, "events", "all_messages_events"):
             given, returned = _older_messages(older)
         given += read_messages(attributes.get("pydantic_ai.all_messages"), "user")
+        # The framework asks for a better answer in the user's name.
+        given = [each for each in given if each.role != "user" or not each.text.endswith(_RETRY)]
         if (result := attributes.get("final_result")) is not None:
             returned = [Message("assistant", [as_text(result)])]
         # Structured output is the reply, though the model gives it as a call.
