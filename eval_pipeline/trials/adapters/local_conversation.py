@@ -12,8 +12,10 @@ from eval_pipeline.models.usage import Usage, total_usage
 from eval_pipeline.transcript import Briefing, FirstState, ToolCall, Transcript, Turn
 from eval_pipeline.trials.adapters.base import Conversation, ProcessLostError
 from eval_pipeline.trials.adapters.reply import chat_messages, record_reply
+from eval_pipeline.trials.adapters.traced_calls import TracedCalls
 from eval_pipeline.trials.adapters.worker_link import WorkerLink
 from eval_pipeline.trials.worker.channel import WORLD_REQUESTS, Message
+from eval_pipeline.trials.worker.host import refuse_bypassed_stubs
 from eval_pipeline.world.changes import Change
 
 
@@ -30,6 +32,8 @@ class LocalConversation(Conversation):
         self._config, self._world_limit_s = config, world_limit_s
         self._link, self._number, self._opening, self._release = link, number, opening, release
         self._calls: dict[int, ToolCall] = {}
+        self._traced = TracedCalls(config.price) if config.python and config.tool_calls_from == "spans" else None
+        self._answered = 0
         self._has_state = False
         self._answering = True
         """False once it has timed out or lost its process. A worker that is left tears the world down by itself."""
@@ -39,6 +43,10 @@ class LocalConversation(Conversation):
             turn.asides.append(message["text"])
         elif message["event"] == "briefing":
             turn.briefings += (Briefing(message["instructions"], tools_in(message["tools"])),)
+        elif message["event"] == "span" and self._traced:
+            self._traced.take(message["span"])
+        elif message["event"] == "stray span" and self._traced:
+            self._traced.take_stray(message["span"])
         elif message["event"] == "stray call":
             turn.calls_observed = False
         elif call := self._calls.get(message["number"]):
@@ -106,7 +114,27 @@ class LocalConversation(Conversation):
         if self._world_limit_s and self._answering:
             self._ask_world("tear down")
 
+    def _respond_with_spans(self, traced: TracedCalls, turn: Turn, history: list[Turn]) -> None:
+        last_calls = [call.model_dump(mode="json") for past in history[-1:] for call in past.tool_calls]
+        try:
+            with current_meter().waiting():
+                returned = self.ask("respond", turn, messages=chat_messages(history, turn), last_calls=last_calls)
+            record_reply(turn, returned, self._config.price)
+        finally:
+            traced.record(turn)
+        succeeded = [call.name for call in turn.tool_calls if not call.error]
+        refuse_bypassed_stubs(returned["unused_stubs"], succeeded)
+        self._answered += 1
+
+    def finish(self, turns: list[Turn]) -> None:
+        # A crash or a timeout says more than the spans that it cut short.
+        if self._traced and self._traced.problem and self._answered == len(turns):
+            raise InfrastructureError(f"the agent's tool calls could not be observed: {self._traced.problem}")
+
     def respond(self, turn: Turn, history: list[Turn]) -> None:
+        if self._traced:
+            self._respond_with_spans(self._traced, turn, history)
+            return
         # A Strands agent's calls are reported as they are made, and any other's only in its reply.
         turn.calls_observed = bool(self._config.strands)
         # The worker keeps this turn's clock.

@@ -11,6 +11,8 @@ from eval_pipeline.trials.worker.channel import Channel, Message
 from eval_pipeline.trials.worker.ownership import RunningTrial
 from eval_pipeline.world.stubs import Stubs
 
+STUB_ADVICE = "Check its name, and wrap its function in eval_pipeline.world.stubbable."
+
 
 def load(reference: str, settings: Message) -> Any:
     try:
@@ -35,6 +37,13 @@ def refuse_unknown_stubs(stubs: Stubs, known: Collection[str], settings: Message
             raise InputError(f"stubs: {name} cannot be stubbed. {advice}")
 
 
+def refuse_bypassed_stubs(unused: Collection[str], succeeded: Collection[str]) -> None:
+    """`unused` names the stubs that no call has reached, and `succeeded` the tools that ran well."""
+    own_names = {name.rpartition("__")[2] for name in succeeded}
+    if bypassed := [name for name in unused if name in own_names]:
+        raise InputError(f"stubs: the agent called {bypassed[0]}, but not through its stub. {STUB_ADVICE}")
+
+
 class HostedTrial(ABC):
     """One trial's agent. All of its methods are called on one thread."""
 
@@ -43,6 +52,9 @@ class HostedTrial(ABC):
 
     def build(self) -> None:  # noqa: B027
         """Called before the first turn. It can time out, but adds nothing to latency."""
+
+    def note_last_calls(self, calls: list[Message]) -> None:  # noqa: B027
+        """Those of the turn before, where the gate read them from spans."""
 
     def close(self) -> None:  # noqa: B027
         """Called after the last turn."""

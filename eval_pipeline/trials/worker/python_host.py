@@ -8,9 +8,18 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from eval_pipeline.errors import InputError
+from eval_pipeline.models.meter import current_meter
 from eval_pipeline.trials.worker.blame import ThreadTable
 from eval_pipeline.trials.worker.channel import Channel, Message
-from eval_pipeline.trials.worker.host import Host, HostedTrial, check_callable, load, refuse_unknown_stubs
+from eval_pipeline.trials.worker.host import (
+    STUB_ADVICE,
+    Host,
+    HostedTrial,
+    check_callable,
+    load,
+    refuse_bypassed_stubs,
+    refuse_unknown_stubs,
+)
 from eval_pipeline.trials.worker.ownership import FOLLOWED, RunningTrial
 from eval_pipeline.trials.worker.session import Session
 from eval_pipeline.world.snapshot import snapshot_reply
@@ -18,6 +27,17 @@ from eval_pipeline.world.stubs import CURRENT_STUBS, STUBBABLE, Stubs
 
 if TYPE_CHECKING:
     from eval_pipeline.trials.worker.fair_loop import FairLoop
+    from eval_pipeline.trials.worker.span_capture import SpanCapture
+
+_BACKGROUND_S = 2
+
+
+def _span_capture(channel: Channel) -> "SpanCapture":
+    try:
+        from eval_pipeline.trials.worker.span_capture import SpanCapture
+    except ImportError as error:
+        raise InputError(f"`tool_calls_from: spans` needs opentelemetry-sdk where the agent runs: {error}.") from None
+    return SpanCapture(channel)
 
 
 class PythonHost(Host):
@@ -26,9 +46,14 @@ class PythonHost(Host):
         self._table, self._lock = table, threading.Lock()
         self._loop: FairLoop | None = None
         FOLLOWED.append(CURRENT_STUBS)
+        self.capture: SpanCapture | None = None
         # For a remote agent, the worker holds the environment alone.
         if reference := settings["agent"].get("python"):
+            if settings["agent"].get("tool_calls_from") == "spans":
+                self.capture = _span_capture(channel)
             self._load_agent(reference, settings["agent"]["options"])
+            if self.capture:
+                self.capture.ensure_a_provider()
 
     def _load_agent(self, reference: str, options: dict[str, Any]) -> None:
         target = load(reference, self.settings)
@@ -79,27 +104,39 @@ class _PythonTrial(HostedTrial):
         self._host, self._trial, self._context = host, trial, opening["context"]
         self._session, self._stubs = Session(opening["session_id"]), Stubs(opening["stubs"])
 
-    def _check_stubs_took_effect(self, calls: list[Any]) -> None:
-        advice = "Check its name, and wrap its function in eval_pipeline.world.stubbable."
-        refuse_unknown_stubs(self._stubs, STUBBABLE, self._host.settings, advice)
-        succeeded = {
-            str(call.get("name")).rpartition("__")[2]
-            for call in calls
-            if isinstance(call, dict) and not call.get("error")
-        }
-        if bypassed := [name for name in self._stubs.by_tool if name in succeeded and not self._stubs.calls[name]]:
-            raise InputError(f"stubs: the agent called {bypassed[0]}, but not through its stub. {advice}")
+    def _call_agent(self, messages: list[dict[str, str]]) -> Any:
+        host = self._host
+        extra = {"session": self._session} if host.takes_session else {}
+        return host.settle(host.respond(messages, self._context, **extra), self._trial)
+
+    def _call_traced_agent(self, capture: "SpanCapture", messages: list[dict[str, str]]) -> Any:
+        capture.begin_turn(self._trial.id)
+        try:
+            returned = self._call_agent(messages)
+            with current_meter().waiting():
+                self._trial.wait_for_background(_BACKGROUND_S)
+            return returned
+        finally:
+            capture.end_turn(self._trial.id)
 
     def respond(self, messages: list[dict[str, str]]) -> Message:
-        host, asked = self._host, messages[-1]["content"]
-        CURRENT_STUBS.set(self._stubs)
-        extra = {"session": self._session} if host.takes_session else {}
-        returned = snapshot_reply(host.settle(host.respond(messages, self._context, **extra), self._trial))
-        if (reply := returned.get("reply")) and (extra or self._stubs.by_tool):
+        host, asked, stubs = self._host, messages[-1]["content"], self._stubs
+        CURRENT_STUBS.set(stubs)
+        answer = self._call_traced_agent(host.capture, messages) if host.capture else self._call_agent(messages)
+        returned = snapshot_reply(answer)
+        unused = [name for name in stubs.by_tool if not stubs.calls[name]]
+        if (reply := returned.get("reply")) and (host.takes_session or stubs.by_tool):
             calls = reply["tool_calls"] if isinstance(reply.get("tool_calls"), list) else []
-            self._check_stubs_took_effect(calls)
+            refuse_unknown_stubs(stubs, STUBBABLE, host.settings, STUB_ADVICE)
+            succeeded = [str(call.get("name")) for call in calls if isinstance(call, dict) and not call.get("error")]
+            refuse_bypassed_stubs(unused, succeeded)
             self._session.note_turn(asked, reply["output"], calls)
-        return returned
+        return returned | {"unused_stubs": unused} if host.capture else returned
+
+    def note_last_calls(self, calls: list[Message]) -> None:
+        if self._session.history:
+            last = self._session.history.pop()
+            self._session.note_turn(last["input"], last["output"], calls)
 
     def close(self) -> None:
         self._host.forget(self._trial)

@@ -109,6 +109,8 @@ class Server:
                 self._timed(trial, partial(self._host.answer, request))
             else:
                 is_built, hosted = hosted is not None, hosted or self._host.open(trial, opening)
+                if "last_calls" in request:
+                    hosted.note_last_calls(request["last_calls"])
                 if is_built or self._timed(trial, hosted.build, report=False):
                     self._timed(trial, partial(hosted.respond, request["messages"]))
             request = request if trial.timed_out_at else inbox.get()
