@@ -9,7 +9,7 @@ from importlib import import_module
 import phonenumbers
 from stdnum import iban, luhn
 
-from eval_pipeline.privacy.findings import Finding
+from eval_pipeline.privacy.findings import Finding, follows_an_ordinary_label
 
 _RUN = re.compile(r"(?<![\w£$€#])(?<!\w[-/])(?<!\d[.,:])(?:\(?\+ ?|\()?\d+(?:(?:[ .\u00a0/-]| ?\(|\)[ -]?| - )\d+)*")
 _GROUP = re.compile(r"(?:\(?\+ ?|\()?\d+")
@@ -25,11 +25,6 @@ _PHONE_WORD = re.compile(
     rf"(?:my|his|her|new) number)){_NEAR}"
 )
 _CARD_WORD = re.compile(rf"(?i)(?:card|\b(?:visa|amex|cc)){_NEAR}")
-_ORDINARY_WORD = re.compile(
-    r"(?i)(?:\b|_)(?:order|tracking|sku|ref|reference|invoice|ticket|booking|serial|isbn|ean|upc|barcode|item|part|case|"
-    r"shipment|parcel|consignment|confirmation|transaction|receipt|awb|version|firmware|build|v|id|rma|po)s?"
-    r"(?:[ _]?(?:number|num|no\.?|id|code|ref\.?))?(?: is| was)?[ :=#\"'*]{0,5}$"
-)
 _ISSUED = re.compile(r"(?:4\d|5[0-8]|2[2-7]|6\d|35)\d{14}(?:\d{3})?|3[47]\d{13}|3[068]\d{12}")
 _IN_FOURS = re.compile(r"[2-6]\d{3}([ -])\d{4}\1\d{4}\1\d{4}")
 _NORTH_AMERICAN = re.compile(r"(?:1[ .-]?)?\(?[2-9]\d\d[ ).-]{1,2}\d{3}[ .-]\d{4}")
@@ -115,8 +110,8 @@ def _in_run(text: str, run: re.Match[str]) -> Iterator[Finding]:
     groups = [each.span() for each in _GROUP.finditer(text, *run.span())]
     if _CONTINUES.match(text, run.end()) and not _EXTENSION.match(text, run.end()):
         groups.pop()
-    before, done = _before(text, run.start()), 0
-    if _ORDINARY_WORD.search(before) and "+" not in run[0] and not _is_a_card_in_fours(run[0]):
+    before, done = text[max(run.start() - 40, 0) : run.start()], 0
+    if follows_an_ordinary_label(text, run.start()) and "+" not in run[0] and not _is_a_card_in_fours(run[0]):
         return
     for at, (start, _) in enumerate(groups):
         if start < done or (at and text[start - 1] not in " /"):
@@ -127,10 +122,6 @@ def _in_run(text: str, run: re.Match[str]) -> Iterator[Finding]:
             if not is_cut and (kind := _kind_of_number(text[start:end], before, whole)):
                 yield Finding(start, done := end, kind)
                 break
-
-
-def _before(text: str, at: int) -> str:
-    return text[max(at - 40, 0) : at]
 
 
 def _is_ip(text: str) -> bool:
@@ -152,10 +143,10 @@ def find_numbers(text: str) -> Iterator[Finding]:
             yield Finding(match.start(), match.start() + end, "iban")
     for shape, number in _NATIONAL:
         for match in shape.finditer(text):
-            if number.is_valid(match[0]) and not _ORDINARY_WORD.search(_before(text, match.start())):
+            if number.is_valid(match[0]) and not follows_an_ordinary_label(text, match.start()):
                 yield Finding(*match.span(), "phone" if " " in match[0] and is_phone(match[0]) else "id")
     for match in _IP.finditer(text):
-        if _is_ip(match[0]) and not _ORDINARY_WORD.search(_before(text, match.start())):
+        if _is_ip(match[0]) and not follows_an_ordinary_label(text, match.start()):
             yield Finding(*match.span(), "ip")
     for run in _RUN.finditer(text):
         if len(run[0]) >= 7:

@@ -36,18 +36,21 @@ _PERSONAL = {
 }
 PERSONAL_KINDS = frozenset(_PERSONAL)
 # The last words decide: `billing_address` is an address, and `address_verified` is not.
-_KINDS = [(kind, re.compile(rf"(?:^| )(?:{words})(?:e?s)?(?: \d+)?$")) for kind, words in _PERSONAL.items()]
+_KINDS = [(kind, re.compile(rf"(?:^| )(?:{words})(?:e?s)?(?: \d\d?)?$")) for kind, words in _PERSONAL.items()]
 _OF_A_PERSON = re.compile(rf"(?:^| ){_PERSON}(?: info| details| data)?$")
 _THING = re.compile(
     r"(?:^| )(?:make|model|brand|trim|variant|product|item|manufacturer|colou?r|category|city|town|country|state|"
     r"region|status|currency|type|origin|destination|carrier|airline|hotel|tool)s?(?: name| title| code)?$"
 )
 _REFERENCE = re.compile(
-    r"(?:^| )(?:order|tracking|sku|ref|reference|invoice|ticket|booking|serial|isbn|ean|upc|gtin|barcode|vin|version|"
+    r"(?:^| )(?:order|tracking|sku|ref|reference|invoice|ticket|booking|reservation|"
+    r"serial|isbn|ean|upc|gtin|barcode|vin|version|"
     r"timestamp|at|ms|price|amount|total|bytes|^id|(?:item|part|product|transaction|shipment|listing) (?:id|number))s?"
     r"(?: id| number| no| code)?$"
 )
-_ABOUT_ITS_PARENT = re.compile(r"(?:^| )(?:type|kind|brand|country|state|status|label|verified|currency)(?: code)?$")
+_ABOUT_ITS_PARENT = re.compile(
+    r"(?:^| )(?:type|kind|brand|country|state|province|status|label|verified|currency)(?: code)?$"
+)
 _PRINTED = re.compile(r"(?<![\w-])([A-Za-z][\w-]{1,40})[\"']? ?[:=] ?([\"'])(?P<value>(?:(?!\2).){1,200})\2")
 
 

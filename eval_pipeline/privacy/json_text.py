@@ -37,7 +37,7 @@ def _in_fields(value: dict[Any, Any], change: Change, field: str, kind: str | No
 
 
 def _is_a_person(record: dict[Any, Any], name: Any) -> bool:
-    return name == "name" and any(field in record for field in ("dob", "date_of_birth", "passport", "age"))
+    return name == "name" and any(field in record for field in ("email", "dob", "date_of_birth", "passport", "age"))
 
 
 def _changed(value: Any, change: Change, field: str, kind: str | None) -> Any:

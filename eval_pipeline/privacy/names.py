@@ -11,7 +11,7 @@ _LETTERS = re.compile(r"[^\W\d_][^\d_]{1,39}")
 _NEVER = frozenset(
     "hi hello hey hiya dear thanks thank thx cheers regards ok okay yes yeah no please pls plz sorry i im ive id ll ve "
     "re don didn doesn isn wasn couldn dont cant didnt doesnt isnt wont thats whats ur lol btw asap tho gonna wanna "
-    "hola hallo bonjour merci ciao gracias danke namaste "
+    "dob sms pin eta faq vat hola hallo bonjour merci ciao gracias danke namaste "
     "mr mrs ms mx miss dr prof sir madam team there all everyone customer support again and but so the oh".split()
 )
 PARTICLES = frozenset("van von der den de del della di da dos du la le bin ibn al el ter".split())
@@ -67,13 +67,24 @@ class _Text:
             return False
         word = self._words[at]
         if not is_ordinary(word, self._model):
-            return True
+            # Capitals among words in lower case are an abbreviation or a booking code.
+            return not word.isupper() or self._is_among_names_or_capitals(at)
         if not word.istitle():
             # As in `will smithers`.
             is_next_rare = self._is_joined(at + 1) and self._is_a_word(at + 1)
             return word in _ALSO_WORDS and is_next_rare and not is_ordinary(self._words[at + 1], self._model)
         starts_a_sentence = at == 0 or self._words[at - 1] in '.!?:-"' or self._before(at).endswith("\n")
         return not starts_a_sentence or word.lower() in _ALSO_WORDS or bool(_HINTED.search(self._before(at)))
+
+    def _is_among_names_or_capitals(self, at: int) -> bool:
+        before = self._before(at)
+        if any(words.search(before) for words in (_ANNOUNCED, _LABELLED, _SIGNED)):
+            return True
+        beside = [each for each in (at - 1, at + 1) if 0 <= each < len(self._words) and self._words[each] != "ID"]
+        return any(
+            self._words[each] == "/" or (self._is_joined(max(at, each)) and self._words[each][0].isupper())
+            for each in beside
+        )
 
     def _as_read(self, at: int) -> str:
         """The model learnt from newspapers, so chat is given their capitals."""

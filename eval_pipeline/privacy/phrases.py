@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from eval_pipeline.privacy.findings import Finding
+from eval_pipeline.privacy.findings import Finding, follows_an_ordinary_label
 
 _IS = r"[\"']?(?:\s{1,3}(?i:is|was|to)\b:?|'s|\s{0,3}[:=])\s{0,3}"
 _PASSWORD = r"(?i:pass(?:word|code|phrase|wd|wort)|\bpwd?|contraseña|mot de passe)"
@@ -131,4 +131,5 @@ def find_phrases(text: str) -> Iterator[Finding]:
     for kind, hints, pattern in _PATTERNS:
         if any(map(plain.__contains__, hints)):
             for match in pattern.finditer(text):
-                yield Finding(*match.span(match.lastgroup or 0), kind)
+                if kind not in ("id", "postcode") or not follows_an_ordinary_label(text, match.start()):
+                    yield Finding(*match.span(match.lastgroup or 0), kind)

@@ -15,7 +15,7 @@ _SAFE = re.compile(r"[A-Za-z\d][\w.:+-]{0,127}", re.A)
 _PARTS = re.compile(r"[^\W_]+")
 _LONG_NUMBER = re.compile(r"\d(?:[_.:-]?\d){6,}")
 _COUNTER = re.compile(r"000\d*|\d{7,8}")
-_LETTER_AND_NUMBER = re.compile(r"(?<![a-z\d])[a-f]\d{10,19}(?![a-z\d])", re.I)
+_LETTER_AND_NUMBER = re.compile(r"(?<![a-z\d])(?<!-[\da-f]{4}-)[a-f]\d{10,19}(?![a-z\d])", re.I)
 _RANDOM = re.compile(r"(?:[A-Za-z]*\d+(?=[A-Za-z])){2}")
 _NEUTRAL = frozenset(
     "session sess sid chat conv conversation thread run trace trial task case test req request call job turn agent bot "
