@@ -7,24 +7,27 @@ from pathlib import Path
 
 from eval_pipeline.errors import InfrastructureError, describe
 
-MODEL = "dslim/distilbert-NER"
-REVISION = "dfa2838a127384aabb82ed7719e16dab84c42a2a"
-FILES = ("config.json", "tokenizer.json", "model.safetensors")
+MODEL = "dslim/bert-base-NER"
+REVISION = "d1a3e8f13f8c3566299d95fcfc9a8d2382a9affc"
+FILES = ("config.json", "vocab.txt", "model.safetensors")
 _MOST_PIECES = 8
 _loading = threading.Lock()
 
 
 class NameModel:
     def __init__(self, folder: Path) -> None:
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, models, pre_tokenizers
 
-        from eval_pipeline.privacy.distilbert import TokenClassifier
+        from eval_pipeline.privacy.bert import TokenClassifier
 
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
         self._classifier = TokenClassifier(folder)
         self._person = [self._classifier.labels.index(label) for label in ("B-PER", "I-PER")]
-        self.ranks: dict[str, int] = self._tokenizer.get_vocab()
+        words = (folder / "vocab.txt").read_text(encoding="utf-8").removesuffix("\n").split("\n")
+        self.ranks = {word: rank for rank, word in enumerate(words)}
         """The words that the model knows whole, with their case. The commoner a word, the lower its rank."""
+        tokenizer = Tokenizer(models.WordPiece(self.ranks))
+        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+        self._tokenizer = tokenizer.compile()
         self.person_scores = lru_cache(maxsize=20_000)(self._person_scores)
 
     def _pieces(self, word: str) -> Sequence[int]:

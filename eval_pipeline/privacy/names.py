@@ -1,7 +1,7 @@
 """People's names in free text. The model is slow, so it reads only around words that could be one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from eval_pipeline.privacy.findings import BLANK, Finding
 from eval_pipeline.privacy.name_model import NameModel
@@ -16,6 +16,13 @@ _NEVER = frozenset(
 )
 PARTICLES = frozenset("van von der den de del della di da dos du la le bin ibn al el ter".split())
 _ALSO_WORDS = frozenset("will may hope faith joy rose grace dawn summer rich pat sue art long young".split())
+# The model takes some of these for first names. Makes that are people's names too, such as Ford, are left to it.
+_CAR_MAKES = frozenset(
+    "abarth acura audi bmw buick byd cadillac chevrolet chevy chrysler citroen citroën cupra dacia fiat honda hyundai "
+    "infiniti isuzu jaguar jeep kia lexus maserati mazda mitsubishi nissan opel peugeot polestar porsche renault saab "
+    "skoda škoda ssangyong subaru tesla toyota vauxhall volkswagen volvo vw".split()
+)
+_FOR_SALE = re.compile(r"(?i)\b(?:do you (?:have|sell|stock)|buy|bought|price of|how much is|pair of) \Z")
 _TITLE = r"\b(?:(?:mrs?|mx|dr|prof|herr|frau|mme|señora?)\.?|(?-i:Ms\.?|Miss))"
 _ANNOUNCED = re.compile(
     rf"(?i)(?:\b(?:my|first|last|full|his|her) name(?: is|['\u2019]s|:)|\bsurname(?: is|:)?|{_TITLE}) $"
@@ -23,7 +30,8 @@ _ANNOUNCED = re.compile(
 _LABELLED = re.compile(r"(?im)(?:^|\b(?:customer|passenger|patient|guest|attn))(?: ?name)?(?<=\w):[ *]{1,4}\Z")
 _HINTED = re.compile(
     r"(?i)\b(?:hi|hello|hey|dear|thanks|thank you|thx|cheers|regards|sincerely|best|wishes|this is|i am|i['\u2019]?m|"
-    r"it['\u2019]?s|name|name is|called|wife|husband|partner|son|daughter|under|attn)[\s,:!-]{1,6}\Z"
+    r"it['\u2019]?s|name|name is|called|wife|husband|partner|son|daughter|"
+    r"friend|colleague|neighbou?r|mum|mom|dad|sister|brother|user|customer|under|attn)[\s,:!-]{1,6}\Z"
 )
 _SIGNED = re.compile(r"(?i)\b(?:hi|hello|dear|thanks|thank you|cheers|regards|sincerely|best|wishes)[\s,!]{1,6}\Z")
 _ENDS = re.compile(r" ?(?:[,.!\n]|$)")
@@ -32,6 +40,9 @@ _OWNED = frozenset("family account booking reservation party household file case
 _ENDINGS = re.compile(r"^(?:re|un|pre)(?=\w{4})|(?<=\w{4})(?:s|ed|d|ing|ly|able)$")
 _CONTEXT = 4
 _LONGEST_READ = 48
+_NEARLY_AS_COMMON = 1.5
+_GRAMMAR = 1_700
+"""The vocabulary starts with characters, and then words such as `it` and `but`."""
 _UNKNOWN = 10**6
 
 
@@ -48,10 +59,11 @@ def is_ordinary(word: str, model: NameModel) -> bool:
 
 
 class _Text:
-    def __init__(self, text: str, model: NameModel) -> None:
+    def __init__(self, text: str, model: NameModel, removed: Container[int]) -> None:
         self._text, self._model = text, model
         self._spans = [match.span() for match in _PIECE.finditer(text)]
         self._words = [text[start:end] for start, end in self._spans]
+        self._removed = [start in removed for start, _ in self._spans]
         self._possible = [self._could_be_a_name(at) for at in range(len(self._words))]
 
     def _before(self, at: int) -> str:
@@ -65,16 +77,30 @@ class _Text:
     def _could_be_a_name(self, at: int) -> bool:
         if not self._is_a_word(at):
             return False
-        word = self._words[at]
+        word, previous = self._words[at], self._words[at - 1] if self._is_joined(at) else ""
+        if word.lower() in _CAR_MAKES or previous.lower() in _CAR_MAKES:
+            return bool(_ANNOUNCED.search(self._before(at if word.lower() in _CAR_MAKES else at - 1)))
         if not is_ordinary(word, self._model):
             # Capitals among words in lower case are an abbreviation or a booking code.
             return not word.isupper() or self._is_among_names_or_capitals(at)
         if not word.istitle():
-            # As in `will smithers`.
-            is_next_rare = self._is_joined(at + 1) and self._is_a_word(at + 1)
-            return word in _ALSO_WORDS and is_next_rare and not is_ordinary(self._words[at + 1], self._model)
+            return self._completes_a_name(at)
         starts_a_sentence = at == 0 or self._words[at - 1] in '.!?:-"' or self._before(at).endswith("\n")
         return not starts_a_sentence or word.lower() in _ALSO_WORDS or bool(_HINTED.search(self._before(at)))
+
+    def _completes_a_name(self, at: int) -> bool:
+        """An everyday word beside a rare one, as in `will smithers` and `hannah green`."""
+        word, ranks = self._words[at].lower(), self._model.ranks
+        rank = ranks.get(word, 0)
+        is_a_surname = rank > _GRAMMAR and ranks.get(word.capitalize(), _UNKNOWN) < _NEARLY_AS_COMMON * rank
+        beside = [at + 1] * (word in _ALSO_WORDS) + [at - 1] * is_a_surname
+        return any(
+            self._is_joined(max(at, each))
+            and self._is_a_word(each)
+            and not self._words[each].istitle()
+            and not is_ordinary(self._words[each], self._model)
+            for each in beside
+        )
 
     def _is_among_names_or_capitals(self, at: int) -> bool:
         before = self._before(at)
@@ -82,13 +108,16 @@ class _Text:
             return True
         beside = [each for each in (at - 1, at + 1) if 0 <= each < len(self._words) and self._words[each] != "ID"]
         return any(
-            self._words[each] == "/" or (self._is_joined(max(at, each)) and self._words[each][0].isupper())
+            self._words[each] == "/"
+            or (self._is_joined(max(at, each)) and (self._words[each][0].isupper() or self._removed[each]))
             for each in beside
         )
 
     def _as_read(self, at: int) -> str:
         """The model learnt from newspapers, so chat is given their capitals."""
         word = self._words[at]
+        if self._removed[at]:
+            return "John"
         if self._possible[at]:
             return word.title() if word.islower() or (word.isupper() and len(word) > 2) else word
         if word[0] == BLANK or (len(word) > 3 and any(map(str.isdigit, word))):
@@ -121,11 +150,21 @@ class _Text:
             could_be = word.lower() in _ALSO_WORDS or ("name" in announced[0].lower() and word.istitle())
             return self._possible[at] or could_be
         if not self._possible[at]:
-            return score > 0.9 and word[0].isupper()
+            return score > 0.9 and word[0].isupper() and word.lower() not in _CAR_MAKES
         signs = _SIGNED.search(before) and _ENDS.match(self._text, self._spans[at][1])
-        if word[0].isupper() and (signs or _LABELLED.search(before)):
+        if signs or (word[0].isupper() and _LABELLED.search(before)):
             return True
-        return score > (0.15 if _HINTED.search(before) else 0.7 if word.islower() else 0.5)
+        if _HINTED.search(before):
+            return score > 0.15
+        # With a capital that it never had, `mark it as done` reads like a name.
+        is_a_verb = word in self._model.ranks and self._words[at + 1 : at + 2] in (
+            ["it"],
+            ["this"],
+            ["me"],
+            ["the"],
+            ["my"],
+        )
+        return score > (0.7 if word.islower() else 0.5) and not is_a_verb
 
     def _is_joined(self, at: int) -> bool:
         """To the word before it."""
@@ -164,7 +203,8 @@ class _Text:
     def _is_a_brand(self, first: int, last: int) -> bool:
         """People take no article, and `the Ralph Lauren shirt` does."""
         after = self._words[last + 1].lower() if last + 1 < len(self._words) else ""
-        return first > 0 and self._words[first - 1].lower() in _ARTICLES and after not in _OWNED
+        has_an_article = first > 0 and self._words[first - 1].lower() in _ARTICLES
+        return (has_an_article or bool(_FOR_SALE.search(self._before(first)))) and after not in _OWNED
 
     def names(self) -> Iterator[Finding]:
         scores, done = self._scores(), 0
@@ -178,5 +218,6 @@ class _Text:
                     yield Finding(self._spans[first][0], self._spans[done - 1][1], "name")
 
 
-def find_names(text: str, model: NameModel) -> Iterator[Finding]:
-    return _Text(text, model).names()
+def find_names(text: str, model: NameModel, removed: Container[int]) -> Iterator[Finding]:
+    """`removed` has the places of blanks that were names, since the rest of such a name may be beside them."""
+    return _Text(text, model, removed).names()

@@ -9,7 +9,7 @@ from typing import Any
 
 from eval_pipeline.privacy.checked_numbers import find_numbers
 from eval_pipeline.privacy.fields import PERSONAL_KINDS, REFERENCE, THING, find_printed_fields
-from eval_pipeline.privacy.findings import BLANK, Finding, code, without_tokens
+from eval_pipeline.privacy.findings import BLANK, TOKEN, Finding, code, without_tokens
 from eval_pipeline.privacy.following import Followed
 from eval_pipeline.privacy.json_text import KEY, change_texts
 from eval_pipeline.privacy.name_model import load_name_model
@@ -45,6 +45,11 @@ def _apart(findings: Iterable[Finding]) -> Iterator[Finding]:
             yield Finding(max(start, done), done := end, kind)
 
 
+def _is_one_of(things: set[str], name: str) -> bool:
+    """A make and its model are often two fields."""
+    return name.casefold() in things or things.issuperset(name.casefold().split())
+
+
 class Redactor:
     """Thread-safe. The model for names is loaded by the first call of `together`."""
 
@@ -62,15 +67,14 @@ class Redactor:
         load_name_model(self._model_folder)
         things: set[str] = set()
         change_texts(value, partial(self._note_things, things))
+        # What the fields and patterns give away, the model need not read.
+        value = self._round(value, things, with_model=False)
         # Taking one value out can show up its neighbour, so this goes on until a repeat would change nothing.
         for _ in range(_MOST_ROUNDS):
-            followed = Followed(self._key)
-            changed = change_texts(value, partial(self._hide, followed, things))
-            changed = change_texts(changed, partial(self._follow, followed)) if followed else changed
-            if changed == value:
+            value, before = self._round(value, things, with_model=True), value
+            if value == before:
                 break
-            value = changed
-        return changed
+        return value
 
     def identifier(self, text: str) -> str:
         """A session id: itself if plainly harmless, else a stable token that is safe in a shell and a file name."""
@@ -84,6 +88,11 @@ class Redactor:
         """Always a keyed hash."""
         return hashlib.blake2s(text.encode(errors="surrogatepass"), key=self._key, digest_size=8).hexdigest()
 
+    def _round(self, value: Any, things: set[str], with_model: bool) -> Any:
+        followed = Followed(self._key)
+        value = change_texts(value, partial(self._hide, followed, things, with_model))
+        return change_texts(value, partial(self._follow, followed)) if followed else value
+
     def _extra(self, text: str) -> list[Finding]:
         found = []
 
@@ -96,7 +105,7 @@ class Redactor:
             substitute(pattern, note, text)
         return [each for each in found if each.end > each.start]
 
-    def _findings(self, text: str, field: str | None) -> tuple[Finding, ...]:
+    def _findings(self, text: str, field: str | None, with_model: bool) -> tuple[Finding, ...]:
         plain = without_tokens(text)
         found = self._extra(plain)
         if field in (REFERENCE, THING) and _CODE.fullmatch(text):
@@ -106,9 +115,11 @@ class Redactor:
         if field in PERSONAL_KINDS and (field not in ("card", "phone") or sum(map(str.isdigit, plain)) >= 4):
             found.append(Finding(0, len(plain), field))
         found = list(_apart(found))
-        if not (field == THING and len(text) <= _LONGEST_THING) and not (field == KEY and _FIELD_NAME.fullmatch(text)):
+        is_no_name = (field == THING and len(text) <= _LONGEST_THING) or (field == KEY and _FIELD_NAME.fullmatch(text))
+        if with_model and not is_no_name:
             rest = _replaced(plain, ((start, end, BLANK * (end - start)) for start, end, _ in found))
-            found += find_names(rest, load_name_model(self._model_folder))
+            removed = {token.start() for token in TOKEN.finditer(text) if token[1] == "name"}
+            found += find_names(rest, load_name_model(self._model_folder), removed)
         return tuple(sorted(found))
 
     @staticmethod
@@ -120,12 +131,15 @@ class Redactor:
             )
         return text
 
-    def _hide(self, followed: Followed, things: set[str], text: str, field: str | None) -> str:
+    def _hide(self, followed: Followed, things: set[str], with_model: bool, text: str, field: str | None) -> str:
         text = scrub(text)
+        if with_model and followed and len(text) <= _LONGEST_SHORT:
+            # A name that the model found in the question need not be read again in the answer.
+            text = self._follow(followed, text, field)
         find = self._in_short if len(text) <= _LONGEST_SHORT else self._in_long
         plain, tokens = without_tokens(text), []
-        for start, end, kind in find(text, field):
-            if kind == "name" and field != "name" and text[start:end].casefold() in things:
+        for start, end, kind in find(text, field, with_model):
+            if kind == "name" and field != "name" and with_model and _is_one_of(things, text[start:end]):
                 continue
             # A name is taken word by word, so that either part is known when it comes up alone.
             for part in (_NAME_PART if kind == "name" else _VALUE).finditer(plain, start, end):

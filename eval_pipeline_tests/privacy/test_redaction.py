@@ -13,7 +13,7 @@ from stdnum import luhn
 
 from eval_pipeline.errors import InfrastructureError
 from eval_pipeline.privacy import name_model, scrubbing
-from eval_pipeline.privacy.distilbert import TokenClassifier
+from eval_pipeline.privacy.bert import TokenClassifier
 from eval_pipeline.privacy.redaction import Redactor
 
 KEY = b"key"
@@ -254,8 +254,8 @@ def test_any_uuid_stays_as_an_id(value):
 @pytest.mark.parametrize(
     "text",
     [
-        *"whatsapp:+447700900123 447700900123 u-415-555-0132 c4111111111111111 jo@example.com Mr.Smith mr-smith".split(),
-        *"priya.raman Priya 203.0.113.4 ../up -rf $(x) CUST-12".split(),
+        *"whatsapp:+447700900123 447700900123 u-415-555-0132 c4111111111111111 jo@example.com Mr.Smith".split(),
+        *"mr-smith priya.raman Priya 203.0.113.4 ../up -rf $(x) CUST-12".split(),
         "jo bloggs",
         "",
     ],

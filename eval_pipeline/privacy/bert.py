@@ -1,4 +1,4 @@
-"""Runs a DistilBERT token classifier from its published weights, in 8 bits on ONNX Runtime, without PyTorch."""
+"""Runs a BERT token classifier from its published weights, in 8 bits on ONNX Runtime, without PyTorch."""
 
 import json
 from collections.abc import Sequence
@@ -15,9 +15,15 @@ from safetensors import safe_open
 _LARGEST_WEIGHT = 63
 
 
+def _weights(file: Path, name: str) -> NDArray[np.float32]:
+    # Opened for each tensor, or the whole file would stay in memory beside its smaller copy.
+    with safe_open(file, "np") as weights:
+        return np.asarray(weights.get_tensor(name))
+
+
 class _Graph:
-    def __init__(self, weights: Any) -> None:
-        self._weights = weights
+    def __init__(self, file: Path) -> None:
+        self._file = file
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
 
@@ -31,7 +37,7 @@ class _Graph:
         return str(self._constants[-1].name)
 
     def _pair(self, name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        return self._weights.get_tensor(f"{name}.weight"), self._weights.get_tensor(f"{name}.bias")
+        return _weights(self._file, f"{name}.weight"), _weights(self._file, f"{name}.bias")
 
     def linear(self, x: str, name: str) -> str:
         weight, bias = self._pair(name)
@@ -42,32 +48,42 @@ class _Graph:
     def norm(self, x: str, name: str) -> str:
         return self.add("LayerNormalization", x, *self._pair(name), epsilon=1e-12)
 
+    def _added(self, x: str, update: str, name: str) -> str:
+        return self.norm(self.add("Add", x, self.linear(update, f"{name}.dense")), f"{name}.LayerNorm")
+
     def layer(self, x: str, name: str, heads: int) -> str:
-        query, key, value = (self.linear(x, f"{name}.attention.{part}_lin") for part in "qkv")
+        query, key, value = (self.linear(x, f"{name}.attention.self.{part}") for part in ("query", "key", "value"))
         attended = self.add("MultiHeadAttention", query, key, value, num_heads=heads, domain="com.microsoft")
-        x = self.norm(self.add("Add", x, self.linear(attended, f"{name}.attention.out_lin")), f"{name}.sa_layer_norm")
-        wide = self.add("Gelu", self.linear(x, f"{name}.ffn.lin1"), domain="com.microsoft")
-        return self.norm(self.add("Add", x, self.linear(wide, f"{name}.ffn.lin2")), f"{name}.output_layer_norm")
+        x = self._added(x, attended, f"{name}.attention.output")
+        wide = self.add("Gelu", self.linear(x, f"{name}.intermediate.dense"), domain="com.microsoft")
+        return self._added(x, wide, f"{name}.output")
 
     def serialized(self, last: str) -> bytes:
         given, result = (onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in ("x", last))
-        graph = onnx.helper.make_graph(self._nodes, "distilbert", [given], [result], self._constants)
+        graph = onnx.helper.make_graph(self._nodes, "bert", [given], [result], self._constants)
         versions = [onnx.helper.make_opsetid("", 17), onnx.helper.make_opsetid("com.microsoft", 1)]
         return bytes(onnx.helper.make_model(graph, opset_imports=versions, ir_version=8).SerializeToString())
+
+
+def _network(file: Path, layers: int, heads: int) -> bytes:
+    """From embedded tokens to the probability of each label."""
+    graph = _Graph(file)
+    x = graph.norm("x", "bert.embeddings.LayerNorm")
+    for at in range(layers):
+        x = graph.layer(x, f"bert.encoder.layer.{at}", heads)
+    return graph.serialized(graph.add("Softmax", graph.linear(x, "classifier")))
 
 
 class TokenClassifier:
     def __init__(self, folder: Path) -> None:
         config = json.loads((folder / "config.json").read_text())
         self.labels: list[str] = [config["id2label"][str(at)] for at in range(len(config["id2label"]))]
-        with safe_open(folder / "model.safetensors", "np") as weights:
-            self._words = weights.get_tensor("distilbert.embeddings.word_embeddings.weight").astype(np.float16)
-            self._positions = weights.get_tensor("distilbert.embeddings.position_embeddings.weight")
-            graph = _Graph(weights)
-            x = graph.norm("x", "distilbert.embeddings.LayerNorm")
-            for at in range(config["n_layers"]):
-                x = graph.layer(x, f"distilbert.transformer.layer.{at}", config["n_heads"])
-            model = graph.serialized(graph.add("Softmax", graph.linear(x, "classifier")))
+        file = folder / "model.safetensors"
+        words, positions, types = (
+            _weights(file, f"bert.embeddings.{kind}_embeddings.weight") for kind in ("word", "position", "token_type")
+        )
+        self._words, self._positions = words.astype(np.float16), positions + types[0]
+        model = _network(file, config["num_hidden_layers"], config["num_attention_heads"])
         options = onnxruntime.SessionOptions()
         # On a sentence at a time, more threads only spin.
         options.intra_op_num_threads = 1
