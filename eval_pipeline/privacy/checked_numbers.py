@@ -11,9 +11,12 @@ from stdnum import iban, luhn
 
 from eval_pipeline.privacy.findings import Finding, follows_an_ordinary_label
 
-_RUN = re.compile(r"(?<![\w£$€#])(?<!\w[-/])(?<!\d[.,:])(?:\(?\+ ?|\()?\d+(?:(?:[ .\u00a0/-]| ?\(|\)[ -]?| - )\d+)*")
+_RUN = re.compile(
+    r"(?<![\w£$€#])(?<!\w[-/])(?<!\d[.:])(?!(?<=\d,)\d{1,3}(?![\d-]))"
+    r"(?:\(?\+ ?|\()?\d+(?:(?:[ .\u00a0/-]| ?\(|\)[ -]?| - )\d+)*"
+)
 _GROUP = re.compile(r"(?:\(?\+ ?|\()?\d+")
-_CONTINUES = re.compile(r"\w|-[A-Za-z]|[,:]\d\d")
+_CONTINUES = re.compile(r"\w|-[A-Za-z]|:\d\d|(?<!\d{4}),\d\d")
 _EXTENSION = re.compile(r"(?:x|ext)\d")
 _DATE_OR_AMOUNT = re.compile(
     r"(?:19|20)\d\d[./-][01]?\d[./-][0-3]?\d(?: |$)|[0-3]?\d[./-][0-3]?\d[./-](?:(?:19|20)\d\d|\d\d)(?: |$)|"
@@ -24,6 +27,7 @@ _PHONE_WORD = re.compile(
     rf"(?i)(?:phone|\b(?:tel\w*|mob\w*|cell|call|ring|text|sms|fax|whatsapp|reach|contact|"
     rf"(?:my|his|her|new) number)){_NEAR}"
 )
+_ORDER_WORD = re.compile(rf"(?i)\b(?:order|confirmation|tracking|invoice|receipt|parcel|booking){_NEAR}")
 _CARD_WORD = re.compile(rf"(?i)(?:card|\b(?:visa|amex|cc)){_NEAR}")
 _ISSUED = re.compile(r"(?:4\d|5[0-8]|2[2-7]|6\d|35)\d{14}(?:\d{3})?|3[47]\d{13}|3[068]\d{12}")
 _IN_FOURS = re.compile(r"[2-6]\d{3}([ -])\d{4}\1\d{4}\1\d{4}")
@@ -41,7 +45,7 @@ _NATIONAL = [
         ("es", "nie", r"[XYZ]-?\d{7}-?[A-Z]"),
         ("it", "codicefiscale", r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]"),
         ("fr", "nir", r"[12] \d\d \d\d \d\w \d{3} \d{3} \d\d"),
-        ("se", "personnummer", r"\d{6}(?:\d\d)?-\d{4}"),
+        ("se", "personnummer", r"(?:19\d\d|200\d|\d\d)\d{4}-\d{4}"),
         ("in_", "aadhaar", r"(?<!\d )\d{4} \d{4} \d{4}"),
         ("in_", "pan", r"[A-Z]{5}\d{4}[A-Z]"),
         ("cn", "ric", r"\d{17}[\dX]"),
@@ -100,6 +104,8 @@ def _kind_of_number(text: str, before: str, whole: bool) -> str | None:
         return "card"
     if whole and len(digits) <= (12 if text.isdigit() else 15) and _PHONE_WORD.search(before):
         return "phone"
+    if text.isdigit() and text[0] != "0" and _ORDER_WORD.search(before):
+        return None
     # Part of a longer run must look like a phone number, and not merely be one.
     is_plain = whole or text[0] in "+(0" or text.isdigit() or _NORTH_AMERICAN.fullmatch(text)
     return "phone" if is_plain and is_phone(text) else None

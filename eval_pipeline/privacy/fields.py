@@ -8,6 +8,8 @@ from eval_pipeline.privacy.findings import Finding
 
 THING = "thing"
 """A product or a place, which may be named like a person."""
+ROLE = "role"
+"""Such as `customer`, which holds a name or an id."""
 REFERENCE = "reference"
 """An id or a quantity, which may look like a phone number."""
 
@@ -15,7 +17,7 @@ _BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)|[\W_]+")
 _PERSON = (
     r"(?:customer|client|contact|passenger|patient|user|person|people|guest|member|owner|holder|cardholder|employee|"
     r"recipient|sender|driver|buyer|travell?er|author|applicant|beneficiary|payee|attendee|tenant|student|profile|"
-    r"billing|shipping|caller|spouse|kin)s?"
+    r"billing|shipping|caller|requester|assignee|reporter|manager|doctor|spouse|kin)s?"
 )
 _NUMBER = r"(?: ?(?:number|num|no|nr))?"
 _PERSONAL = {
@@ -26,7 +28,7 @@ _PERSONAL = {
     "card": rf"(?:credit|debit)? ?card{_NUMBER}|cc{_NUMBER}|pan|last ?(?:4|four)",
     "iban": "iban",
     "ip": r"ip(?: ?addr(?:ess)?)?",
-    "address": r"addr(?:ess)?(?: ?line)?|street(?: name)?|house number",
+    "address": r"addr(?:ess)?(?: ?line)?|street(?: name)?|house number|^line(?= \d)",
     "postcode": r"post(?:al)? ?code|zip(?: ?code)?",
     "date": r"dob|date ?of ?birth|birth ?(?:date|day)|born",
     "id": rf"(?:ssn|nino|passport|social security|national (?:id|insurance)|tax id|driv\w+ licen[cs]e|sort code|cpf|"
@@ -38,6 +40,7 @@ PERSONAL_KINDS = frozenset(_PERSONAL)
 # The last words decide: `billing_address` is an address, and `address_verified` is not.
 _KINDS = [(kind, re.compile(rf"(?:^| )(?:{words})(?:e?s)?(?: \d\d?)?$")) for kind, words in _PERSONAL.items()]
 _OF_A_PERSON = re.compile(rf"(?:^| ){_PERSON}(?: info| details| data)?$")
+_ROLE = re.compile(rf"(?:^| )(?:(?!billing|shipping|profile|client){_PERSON}|by|assigned to)$")
 _THING = re.compile(
     r"(?:^| )(?:make|model|brand|trim|variant|product|item|manufacturer|colou?r|category|city|town|country|state|"
     r"region|status|currency|type|origin|destination|carrier|airline|hotel|tool)s?(?: name| title| code)?$"
@@ -56,7 +59,7 @@ _PRINTED = re.compile(r"(?<![\w-])([A-Za-z][\w-]{1,40})[\"']? ?[:=] ?([\"'])(?P<
 
 @lru_cache(maxsize=8192)
 def kind_of_field(field: str, parent: str, inherited: str | None, of_a_person: bool = False) -> str | None:
-    """A kind of personal value, THING, REFERENCE or None. `inherited` is the parent's kind."""
+    """A kind of personal value, THING, ROLE, REFERENCE or None. `inherited` is the parent's kind."""
     name, above = (_BETWEEN_WORDS.sub(" ", each[-80:]).strip().lower() for each in (field, parent))
     if own := next((kind for kind, words in _KINDS if words.search(name)), None):
         return own
@@ -69,6 +72,8 @@ def kind_of_field(field: str, parent: str, inherited: str | None, of_a_person: b
         return inherited
     if _THING.search(name) or (name in ("name", "title") and inherited == THING):
         return THING
+    if _ROLE.search(name):
+        return ROLE
     return REFERENCE if _REFERENCE.search(name) else None
 
 

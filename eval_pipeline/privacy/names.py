@@ -8,10 +8,12 @@ from eval_pipeline.privacy.name_model import NameModel
 
 _PIECE = re.compile(rf"[\w\u0300-\u036f]+(?:(?:-|(?<=\b\w)['\u2019](?=\w\w\w))[^\W\d]+)?|{BLANK}+|[^\s*`|]")
 _LETTERS = re.compile(r"[^\W\d_][^\d_]{1,39}")
+_INITIAL = re.compile(r"[B-HJ-Z]")
 _NEVER = frozenset(
     "hi hello hey hiya dear thanks thank thx cheers regards ok okay yes yeah no please pls plz sorry i im ive id ll ve "
     "re don didn doesn isn wasn couldn dont cant didnt doesnt isnt wont thats whats ur lol btw asap tho gonna wanna "
     "dob sms pin eta faq vat hola hallo bonjour merci ciao gracias danke namaste "
+    "surname cust mon tue tues wed thu thur thurs fri sat feb apr jul aug sep sept oct nov dec "
     "mr mrs ms mx miss dr prof sir madam team there all everyone customer support again and but so the oh".split()
 )
 PARTICLES = frozenset("van von der den de del della di da dos du la le bin ibn al el ter".split())
@@ -33,9 +35,13 @@ _HINTED = re.compile(
     r"it['\u2019]?s|name|name is|called|wife|husband|partner|son|daughter|"
     r"friend|colleague|neighbou?r|mum|mom|dad|sister|brother|user|customer|under|attn)[\s,:!-]{1,6}\Z"
 )
-_SIGNED = re.compile(r"(?i)\b(?:hi|hello|dear|thanks|thank you|cheers|regards|sincerely|best|wishes)[\s,!]{1,6}\Z")
+_SIGNED = re.compile(r"(?i)\b(?:hi|hello|dear|thanks|thank you|cheers|regards|sincerely|best,|wishes)[\s,!]{1,6}\Z")
+_ADDRESSED = re.compile(
+    r"(?i)\b(?:(?:sorry|thanks?|welcome|problem|course|morning)\b[^\n.!?,]{0,24},|i['\u2019]m|i am) \Z"
+)
 _ENDS = re.compile(r" ?(?:[,.!\n]|$)")
 _ARTICLES = frozenset("a an the my your these those some any".split())
+_OBJECTS = frozenset("it this me the my".split())
 _OWNED = frozenset("family account booking reservation party household file case order".split())
 _ENDINGS = re.compile(r"^(?:re|un|pre)(?=\w{4})|(?<=\w{4})(?:s|ed|d|ing|ly|able)$")
 _CONTEXT = 4
@@ -68,7 +74,7 @@ class _Text:
 
     def _before(self, at: int) -> str:
         start = self._spans[at][0]
-        return self._text[max(start - 24, 0) : start]
+        return self._text[max(start - 40, 0) : start]
 
     def _is_a_word(self, at: int) -> bool:
         word = self._words[at]
@@ -151,19 +157,15 @@ class _Text:
             return self._possible[at] or could_be
         if not self._possible[at]:
             return score > 0.9 and word[0].isupper() and word.lower() not in _CAR_MAKES
-        signs = _SIGNED.search(before) and _ENDS.match(self._text, self._spans[at][1])
-        if signs or (word[0].isupper() and _LABELLED.search(before)):
+        is_called = _SIGNED.search(before) or (word.istitle() and _ADDRESSED.search(before))
+        if (is_called and _ENDS.match(self._text, self._spans[at][1])) or (
+            word[0].isupper() and _LABELLED.search(before)
+        ):
             return True
         if _HINTED.search(before):
             return score > 0.15
         # With a capital that it never had, `mark it as done` reads like a name.
-        is_a_verb = word in self._model.ranks and self._words[at + 1 : at + 2] in (
-            ["it"],
-            ["this"],
-            ["me"],
-            ["the"],
-            ["my"],
-        )
+        is_a_verb = word in self._model.ranks and not _OBJECTS.isdisjoint(self._words[at + 1 : at + 2])
         return score > (0.7 if word.islower() else 0.5) and not is_a_verb
 
     def _is_joined(self, at: int) -> bool:
@@ -173,7 +175,7 @@ class _Text:
     def _leads_in(self, at: int, score: float) -> bool:
         """The model is often sure only of the surname."""
         if not self._is_joined(at + 1) or not self._is_a_word(at):
-            return False
+            return self._is_joined(at + 1) and bool(_INITIAL.fullmatch(self._words[at]))
         return score > 0.1 if self._possible[at] else score > 0.5 or self._words[at].lower() in PARTICLES
 
     def _end_of_name(self, first: int, scores: list[float]) -> int:

@@ -9,7 +9,10 @@ _IS = r"[\"']?(?:\s{1,3}(?i:is|was|to)\b:?|'s|\s{0,3}[:=])\s{0,3}"
 _PASSWORD = r"(?i:pass(?:word|code|phrase|wd|wort)|\bpwd?|contraseña|mot de passe)"
 _KEY = r"(?i:secret|token|(?:api|access|secret|private)[ _-]?key)"
 _SECRET_HINTS = "pass pw contrase secret token key"
-_CODE = r"\bpin|\bcv[vc]2?|\botp|(?:security|verification|one-time|2fa|door|gate|access|login) code"
+_CODE = (
+    r"\bpin|\bcv[vc]2?|\botp|(?:security|verification|one-time|2fa|door|gate|access|login) code|"
+    r"\bcode(?= \w+ (?:texted|sent))"
+)
 _STATE = (
     r"(?i:not|no|the|an?|my|your|be|too|still|now|being|in|on|at|wrong|incorrect|invalid|expired|required|correct|"
     r"reset|changed|missing|weak|valid|locked|sent|log|sign|continue|something|none|null|true|false)(?![^\s.,!?])"
@@ -18,7 +21,7 @@ _UNQUOTED = r"[^\s\"']{0,500}[^\s\"'.,;)]"
 _DOCUMENT = (
     r"passport|driv(?:ing|er'?s?) licen[cs]e|licen[cs]e (?=n)|social security|\b(?:ssn|sin|nhs|nino|ni|dni|cpf|tfn|"
     r"bsn|pesel|nric|acct)\b|national (?:insurance|id)|\btax (?:id|file)|\bid card|aadhaa?r|medicare|sort code|routing|"
-    r"\baccount|\biban|steuer-?id"
+    r"\baccount|bank details|my social|\biban|steuer-?id"
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
@@ -34,7 +37,7 @@ _STREET = r"street|st|road|rd|avenue|ave|lane|ln|crescent|terrace|boulevard|blvd
 # Also everyday words, so they count only with a capital or after words that announce an address.
 _MAYBE_STREET = (
     r"Drive|Dr|Close|Way|Court|Ct|Place|Pl|Square|Grove|Row|Hill|Park|Walk|Circle|Trail|Parade|Quay|Green|Rise|View|"
-    r"Plaza|Loop|Marg|Nagar"
+    r"Plaza|Loop|Marg|Nagar|Cres|Gdns|Ter|Cir|Yard|Wharf|Vale|Croft|Meadows?|Heights|Ridge|Pike|Alley|Cottages"
 )
 _STREET_FIRST = (
     r"rue|avenue|boulevard|chemin|allée|impasse|quai|calle|avenida|paseo|carrer|rua|viale|piazza|corso|ulica"
@@ -78,20 +81,30 @@ _WRITTEN = [
     ),
     (
         "email",
-        "dot",
-        r"(?<![\w.])[\w.]{1,64}(?: dot \w{1,30}){0,3} [\[(]?at[\])]? \w{1,30}(?: [\[(]?dot[\])]? \w{2,30}){1,3}",
+        "dot at) at]",
+        r"(?<![\w.])[\w.]{1,64}(?: dot \w{1,30}){0,3}"
+        r"(?: at \w{1,30}(?= dot )| ?[\[(]at[\])] ?\w{1,30})(?:(?:\.| dot | ?[\[(]dot[\])] ?)\w{2,30}){1,3}",
     ),
     ("private", "@ linkedin", r"(?:(?<![\w@])@|linkedin\.com/in/)(?P<value>[a-zA-Z][\w.-]{1,40}\w)"),
+    (
+        "secret",
+        "log cred",
+        rf"(?i:\blog ?in|\bcred(?:ential)?s)(?: details)?(?:{_IS}| are | )(?P<value>\S{{2,64}} / {_UNQUOTED})",
+    ),
     ("private", "name", rf"(?i:user ?name|maiden name){_IS}[\"']?(?!{_STATE})(?P<value>{_UNQUOTED})"),
     (
         "id",
         "0",
-        rf"(?i:(?:{_DOCUMENT})(?:[ _]?(?:number|num|no\.?|#))?)(?:{_IS}| )[\"']?"
+        rf"(?i:(?:{_DOCUMENT})(?:[ _]?(?:number|num|no\.?|#))?)(?:{_IS}| are | )[\"']?"
         r"(?P<value>(?=(?:[A-Za-z -]{0,9}\d){5})[A-Za-z]{0,9}\d[A-Za-z\d]{0,24}(?:[ .-]\d{1,12}){0,6})\b",
     ),
     ("id", "0", r"(?i)(?<![\w-])[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D](?![\w-])"),
     ("date", "0", rf"(?i)(?:\bborn|birth(?:day|date)?|\bd\.?o\.?b\b)[^\d\n]{{1,12}}?(?P<value>{_DATE})"),
-    ("card", "0", r"(?i)(?:card|visa|amex)[^\d\n]{1,20}(?:ending|ends|last (?:4|four))[^\d\n]{1,12}(?P<value>\d{4})\b"),
+    (
+        "card",
+        "0",
+        r"(?i)(?:(?:card|visa|amex)[^\d\n]{1,20}end(?:ing|s)|last (?:4|four))[^\d\n]{1,30}(?P<value>\d{4})\b",
+    ),
     ("address", "0", rf"{_NUMBERED}{_STREET_NAME}(?:(?i:{_STREET})|{_MAYBE_STREET}){_AFTER_STREET}"),
     (
         "address",
@@ -102,16 +115,30 @@ _WRITTEN = [
         "address",
         "0",
         rf"(?:\b{_HOUSE},? (?i:{_STREET_FIRST}) (?:(?:de|du|des|la) ){{0,2}}{_WORD}(?: [A-Z]{_WORD}){{0,2}}(?<!\.)"
-        rf"|\b(?:(?i:{_STREET_FIRST})|Via|ul\.|Av\.)(?: (?:d[aeio][ls]?|della|la)){{0,2}}"
+        rf"|\b(?:(?i:{_STREET_FIRST})|Via|ul\.|Av\.)(?: (?:d[aeio][ls]?|della|l[ao]s?)){{0,2}}"
         rf"(?: [A-ZÀ-Ý]{_WORD}| d[aeo]){{1,4}},? {_HOUSE}\b"
         rf"|(?<![\w-])(?:[A-Z]\w{{1,24}}er |[^\W\d][\w-]{{1,30}})(?i:stra(?:ss|ß)e|str\.|weg|platz|allee|gasse|straat|"
         rf"laan|gracht|gatan|vägen|vej|gade) {_HOUSE}\b){_TOWN_CODE}",
+    ),
+    (
+        "address",
+        "address live",
+        r"(?i:(?<!mail )(?<!ip )(?<!web )(?<!mac )\baddress(?::| is)|\blives? (?:at|on)) "
+        rf"(?P<value>(?:(?:{_HOUSE}|[A-Z][\w'\u2019-]{{1,24}}),? ){{1,6}}(?:(?i:{_STREET})|{_MAYBE_STREET}))\b",
+    ),
+    # Whatever the street is called, it is one if a town and a postcode come next.
+    (
+        "address",
+        "0",
+        rf"{_NUMBERED}(?:[A-Z][a-z'\u2019]{{1,24}} ?){{1,3}}"
+        r"(?=, [A-Z][a-zA-Z ]{2,24},? (?:[A-Z]{2} \d{5}|[A-Z]{1,2}\d\w? \d[A-Z]{2})\b)",
     ),
     ("address", "0", r"(?i)\bp\.? ?o\.? box \d{1,6}"),
     (
         "postcode",
         "0",
-        r"(?i)(?<![\w-])(?!\w\d{1,2}(?:st|nd|rd|th)\b)[A-Z]{1,2}\d[A-Z\d]? ?(?![24]WD)\d[ABD-HJLNP-UW-Z]{2}(?![\w-])",
+        r"(?i)(?<![\w-])(?!\w\d{1,2}(?:st|nd|rd|th)\b)(?:[A-PR-UWYZ][A-HK-Y]|[BEGLMNSW])\d[A-Z\d]? ?"
+        r"(?![24]WD)\d[ABD-HJLNP-UW-Z]{2}(?![\w-])",
     ),
     ("postcode", "0", r"(?<![\w-])[A-Z]\d[A-Z] ?\d[A-Z]\d(?![\w-])"),
     (

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_pipeline.privacy.checked_numbers import find_numbers
-from eval_pipeline.privacy.fields import PERSONAL_KINDS, REFERENCE, THING, find_printed_fields
+from eval_pipeline.privacy.fields import PERSONAL_KINDS, REFERENCE, ROLE, THING, find_printed_fields
 from eval_pipeline.privacy.findings import BLANK, TOKEN, Finding, code, without_tokens
 from eval_pipeline.privacy.following import Followed
 from eval_pipeline.privacy.json_text import KEY, change_texts
@@ -22,6 +22,7 @@ from eval_pipeline.reading.patterns import substitute
 _SESSION_TOKEN = re.compile(r"session-[\da-f]{24}")
 _VALUE = re.compile(rf"[^\s{BLANK}](?:[^{BLANK}]*[^\s{BLANK}])?")
 _NAME_PART = re.compile(rf"[^\s,{BLANK}]+")
+_FULL_NAME = re.compile(r"[^\d\s]{1,30}(?: [^\d\s]{1,30}){1,3}")
 _FIELD_NAME = re.compile(r"[a-z]+(?:[A-Z_][a-z]*)*")
 _CODE = re.compile(r"[A-Z\d ./-]{1,40}")
 _LONGEST_SHORT = 300
@@ -114,6 +115,8 @@ class Redactor:
         # A card field may hold `visa`, and a phone field a product.
         if field in PERSONAL_KINDS and (field not in ("card", "phone") or sum(map(str.isdigit, plain)) >= 4):
             found.append(Finding(0, len(plain), field))
+        if field == ROLE and _FULL_NAME.fullmatch(plain) and plain.istitle():
+            found.append(Finding(0, len(plain), "name"))
         found = list(_apart(found))
         is_no_name = (field == THING and len(text) <= _LONGEST_THING) or (field == KEY and _FIELD_NAME.fullmatch(text))
         if with_model and not is_no_name:

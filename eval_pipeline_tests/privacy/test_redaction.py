@@ -65,6 +65,13 @@ PERSONAL = [
     "I spoke to «Oluwaseun» yesterday and he said «Maria» would call",
     "PLEASE CALL «JOHN» «FAIRWEATHER» ASAP",
     "Booking for Mrs «O'Connell» and Dr. «van» «der» «Merwe»",
+    "1041,«617-555-0121»,88.40",
+    "«sam(at)example.com»",
+    "my bank details are «40-47-84 70872490»",
+    "login «kmbeki77 / Winter2026!»",
+    "Address: «The Old Forge, Tinker's Lane», Ludlow",
+    "«3 Badgers Holt», Ludlow «SY8 9ZZ»",
+    "Sorry about that, «Charlotte».",
     "ref «CUST-884211»",
 ]
 ORDINARY = [
@@ -75,6 +82,8 @@ ORDINARY = [
     "where is 4006381333931",
     "order 4155550132",
     "9400 1000 0000 0000 0000 00",
+    "the number on my confirmation email is 6045550175",
+    "sent on Tue, 22 Dec 2026 for 1,204,500,300",
     "VIN 1HGCM82633A004352",
     "550e8400-e29b-41d4-a716-446655440000",
     "version 10.0.19.1",
@@ -121,6 +130,8 @@ def test_ordinary_values_stay(value):
     [
         {"customer": {"name": "Table"}},
         {"name": "Table", "email": None},
+        {"requester": "Sunny Table"},
+        {"line1": "Table"},
         {"address_line_1": "Table"},
         {"shippingAddress": {"lines": ["Table"]}},
         {"body": '{"surname": "Table"}'},
