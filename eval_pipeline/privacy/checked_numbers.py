@@ -46,7 +46,6 @@ _NATIONAL = [
         ("it", "codicefiscale", r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]"),
         ("fr", "nir", r"[12] \d\d \d\d \d\w \d{3} \d{3} \d\d"),
         ("se", "personnummer", r"(?:19\d\d|200\d|\d\d)\d{4}-\d{4}"),
-        ("in_", "aadhaar", r"(?<!\d )\d{4} \d{4} \d{4}"),
         ("in_", "pan", r"[A-Z]{5}\d{4}[A-Z]"),
         ("cn", "ric", r"\d{17}[\dX]"),
     ]

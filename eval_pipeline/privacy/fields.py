@@ -1,7 +1,7 @@
 """What a field's name says about its value."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import lru_cache
 
 from eval_pipeline.privacy.findings import Finding
@@ -58,15 +58,13 @@ _PRINTED = re.compile(r"(?<![\w-])([A-Za-z][\w-]{1,40})[\"']? ?[:=] ?([\"'])(?P<
 
 
 @lru_cache(maxsize=8192)
-def kind_of_field(field: str, parent: str, inherited: str | None, of_a_person: bool = False) -> str | None:
+def kind_of_field(field: str, parent: str, inherited: str | None) -> str | None:
     """A kind of personal value, THING, ROLE, REFERENCE or None. `inherited` is the parent's kind."""
     name, above = (_BETWEEN_WORDS.sub(" ", each[-80:]).strip().lower() for each in (field, parent))
     if own := next((kind for kind, words in _KINDS if words.search(name)), None):
         return own
     # A bare `name` could be a product's.
-    if name in ("name", "display name") and (
-        of_a_person or _OF_A_PERSON.search(above) or inherited in ("card", "address")
-    ):
+    if name in ("name", "display name") and (_OF_A_PERSON.search(above) or inherited in ("card", "address")):
         return "name"
     if inherited in _PERSONAL and not _ABOUT_ITS_PARENT.search(name):
         return inherited
@@ -75,6 +73,14 @@ def kind_of_field(field: str, parent: str, inherited: str | None, of_a_person: b
     if _ROLE.search(name):
         return ROLE
     return REFERENCE if _REFERENCE.search(name) else None
+
+
+def kind_by_neighbours(field: str, record: Container[str]) -> str | None:
+    """A bare `name` is a person's beside an email, and a product's beside a SKU."""
+    if field == "name" and any(each in record for each in ("email", "dob", "date_of_birth", "passport", "age")):
+        return "name"
+    is_for_sale = field in ("name", "title") and any(each in record for each in ("sku", "gtin", "ean", "upc", "brand"))
+    return THING if is_for_sale else None
 
 
 def find_printed_fields(text: str) -> Iterator[Finding]:

@@ -11,7 +11,8 @@ _LONG_NUMBER = re.compile(r"[\d ().+-]{9,}")
 _ORDINARY_LABEL = re.compile(
     r"(?i)(?:\b|_)(?:order|tracking|sku|ref|reference|invoice|ticket|booking|reservation|serial|isbn|ean|upc|barcode|"
     r"item|part|case|model|shipment|parcel|consignment|confirmation|transaction|receipt|awb|version|firmware|build|v|"
-    r"rma|po)s?(?:[ _]?(?:number|num|no\.?|id|code|ref\.?))?(?: is| was)?[ :=#\"'*]{0,6}\Z"
+    r"rma|po|quote|run|job|request|fedex|ups|usps|dhl)s?"
+    r"(?:[ _]?(?:number|num|no\.?|id|code|ref\.?))?(?: is| was)?[ :=#\"'*]{0,6}\Z"
 )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from eval_pipeline.limits import nested_too_deeply
-from eval_pipeline.privacy.fields import kind_of_field
+from eval_pipeline.privacy.fields import kind_by_neighbours, kind_of_field
 
 KEY = "key"
 Change = Callable[[str, str | None], str]
@@ -30,14 +30,9 @@ def _in_fields(value: dict[Any, Any], change: Change, field: str, kind: str | No
         key = name if is_the_callers or not isinstance(name, str) else change(name, KEY)
         # Two spellings of one value get one token, and both entries must stay.
         key = f"{key}#{len(changed)}" if key in changed else key
-        changed[key] = _changed(
-            child, change, str(name), kind_of_field(str(name), field, kind, _is_a_person(value, name))
-        )
+        own = kind_of_field(str(name), field, kind) or kind_by_neighbours(str(name), value)
+        changed[key] = _changed(child, change, str(name), own)
     return changed
-
-
-def _is_a_person(record: dict[Any, Any], name: Any) -> bool:
-    return name == "name" and any(field in record for field in ("email", "dob", "date_of_birth", "passport", "age"))
 
 
 def _changed(value: Any, change: Change, field: str, kind: str | None) -> Any:

@@ -9,11 +9,15 @@ from eval_pipeline.privacy.name_model import NameModel
 _PIECE = re.compile(rf"[\w\u0300-\u036f]+(?:(?:-|(?<=\b\w)['\u2019](?=\w\w\w))[^\W\d]+)?|{BLANK}+|[^\s*`|]")
 _LETTERS = re.compile(r"[^\W\d_][^\d_]{1,39}")
 _INITIAL = re.compile(r"[B-HJ-Z]")
-_NEVER = frozenset(
+_RELATIONS = (
+    "wife husband partner daughter friend colleague neighbour neighbor mum mom mother dad father sister brother "
+    "nan gran grandma grandad grandpa aunt auntie uncle cousin niece nephew boss boyfriend girlfriend fiance fiancee"
+).split()
+_NEVER = frozenset(_RELATIONS) | frozenset(
     "hi hello hey hiya dear thanks thank thx cheers regards ok okay yes yeah no please pls plz sorry i im ive id ll ve "
     "re don didn doesn isn wasn couldn dont cant didnt doesnt isnt wont thats whats ur lol btw asap tho gonna wanna "
     "dob sms pin eta faq vat hola hallo bonjour merci ciao gracias danke namaste "
-    "surname cust mon tue tues wed thu thur thurs fri sat feb apr jul aug sep sept oct nov dec "
+    "surname cust sku url dhl courier mon tue tues wed thu thur thurs fri sat feb apr jul aug sep sept oct nov dec "
     "mr mrs ms mx miss dr prof sir madam team there all everyone customer support again and but so the oh".split()
 )
 PARTICLES = frozenset("van von der den de del della di da dos du la le bin ibn al el ter".split())
@@ -32,13 +36,16 @@ _ANNOUNCED = re.compile(
 _LABELLED = re.compile(r"(?im)(?:^|\b(?:customer|passenger|patient|guest|attn))(?: ?name)?(?<=\w):[ *]{1,4}\Z")
 _HINTED = re.compile(
     r"(?i)\b(?:hi|hello|hey|dear|thanks|thank you|thx|cheers|regards|sincerely|best|wishes|this is|i am|i['\u2019]?m|"
-    r"it['\u2019]?s|name|name is|called|wife|husband|partner|son|daughter|"
-    r"friend|colleague|neighbou?r|mum|mom|dad|sister|brother|user|customer|under|attn)[\s,:!-]{1,6}\Z"
+    r"it['\u2019]?s|name|name is|called|courier|driver|engineer|agent|colleague|neighbou?r|"
+    r"user|customer|under|attn)[\s,:!-]{1,6}\Z"
 )
 _SIGNED = re.compile(r"(?i)\b(?:hi|hello|dear|thanks|thank you|cheers|regards|sincerely|best,|wishes)[\s,!]{1,6}\Z")
 _ADDRESSED = re.compile(
-    r"(?i)\b(?:(?:sorry|thanks?|welcome|problem|course|morning)\b[^\n.!?,]{0,24},|i['\u2019]m|i am) \Z"
+    r"(?i)\b(?:(?:sorry|thanks?|welcome|problem|worries|course|certainly|absolutely|morning|afternoon|evening|bye|"
+    r"news|understand|all set|day)\b[^\n.!?,]{0,24},|i['\u2019]m|i am|call me) \Z"
 )
+_RELATED = re.compile(rf"(?i)\b(?:my|our|his|her|your) (?:{'|'.join(_RELATIONS)}|son),? \Z")
+_ENDS_A_LETTER = re.compile(r"(?<![:\n])\n{1,3}[-~]? ?([^\W\d_]{2,20})(?: [^\W\d_]{1,20})?\s{0,3}\Z")
 _ENDS = re.compile(r" ?(?:[,.!\n]|$)")
 _ARTICLES = frozenset("a an the my your these those some any".split())
 _OBJECTS = frozenset("it this me the my".split())
@@ -70,6 +77,8 @@ class _Text:
         self._spans = [match.span() for match in _PIECE.finditer(text)]
         self._words = [text[start:end] for start, end in self._spans]
         self._removed = [start in removed for start, _ in self._spans]
+        last_line = _ENDS_A_LETTER.search(text, max(len(text) - 60, 0))
+        self._signature = last_line.start(1) if last_line else None
         self._possible = [self._could_be_a_name(at) for at in range(len(self._words))]
 
     def _before(self, at: int) -> str:
@@ -157,6 +166,8 @@ class _Text:
             return self._possible[at] or could_be
         if not self._possible[at]:
             return score > 0.9 and word[0].isupper() and word.lower() not in _CAR_MAKES
+        if _RELATED.search(before) or (word.istitle() and self._spans[at][0] == self._signature):
+            return True
         is_called = _SIGNED.search(before) or (word.istitle() and _ADDRESSED.search(before))
         if (is_called and _ENDS.match(self._text, self._spans[at][1])) or (
             word[0].isupper() and _LABELLED.search(before)
@@ -176,7 +187,7 @@ class _Text:
         """The model is often sure only of the surname."""
         if not self._is_joined(at + 1) or not self._is_a_word(at):
             return self._is_joined(at + 1) and bool(_INITIAL.fullmatch(self._words[at]))
-        return score > 0.1 if self._possible[at] else score > 0.5 or self._words[at].lower() in PARTICLES
+        return score > 0.1 if self._possible[at] else self._words[at].lower() in PARTICLES
 
     def _end_of_name(self, first: int, scores: list[float]) -> int:
         end = first + 1
@@ -186,7 +197,7 @@ class _Text:
             while at < min(end + 4, len(self._words)) and self._is_a_link(at):
                 at += 1
             if not (self._is_joined(at) or end < at < len(self._words)) or not self._possible[at]:
-                return end
+                return end + (at > end and bool(_INITIAL.fullmatch(self._words[end])))
             if not (scores[at] > 0.1 or self._words[at][0].isupper() or self._is_unknown(at)):
                 return end
             end = at + 1
@@ -204,6 +215,8 @@ class _Text:
 
     def _is_a_brand(self, first: int, last: int) -> bool:
         """People take no article, and `the Ralph Lauren shirt` does."""
+        if any(_HINTED.search(self._before(at)) for at in range(first + 1, last + 1)):
+            return False
         after = self._words[last + 1].lower() if last + 1 < len(self._words) else ""
         has_an_article = first > 0 and self._words[first - 1].lower() in _ARTICLES
         return (has_an_article or bool(_FOR_SALE.search(self._before(first)))) and after not in _OWNED

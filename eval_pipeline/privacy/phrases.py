@@ -20,7 +20,8 @@ _STATE = (
 _UNQUOTED = r"[^\s\"']{0,500}[^\s\"'.,;)]"
 _DOCUMENT = (
     r"passport|driv(?:ing|er'?s?) licen[cs]e|licen[cs]e (?=n)|social security|\b(?:ssn|sin|nhs|nino|ni|dni|cpf|tfn|"
-    r"bsn|pesel|nric|acct)\b|national (?:insurance|id)|\btax (?:id|file)|\bid card|aadhaa?r|medicare|sort code|routing|"
+    r"bsn|pesel|nric|acct?|[as]/c)\b|"
+    r"national (?:insurance|id)|\btax (?:id|file)|\bid card|aadhaa?r|medicare|sort code|routing|"
     r"\baccount|bank details|my social|\biban|steuer-?id"
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -37,7 +38,8 @@ _STREET = r"street|st|road|rd|avenue|ave|lane|ln|crescent|terrace|boulevard|blvd
 # Also everyday words, so they count only with a capital or after words that announce an address.
 _MAYBE_STREET = (
     r"Drive|Dr|Close|Way|Court|Ct|Place|Pl|Square|Grove|Row|Hill|Park|Walk|Circle|Trail|Parade|Quay|Green|Rise|View|"
-    r"Plaza|Loop|Marg|Nagar|Cres|Gdns|Ter|Cir|Yard|Wharf|Vale|Croft|Meadows?|Heights|Ridge|Pike|Alley|Cottages"
+    r"Plaza|Loop|Marg|Nagar|Cres|Gdns|Ter|Cir|Yard|Wharf|Vale|Croft|Meadows?|Heights|Ridge|Pike|Alley|Cottages|"
+    r"Chase|Mead|Fold|Brow|Bank|Approach|Circus|Villas|Crossing|Cove|Esplanade"
 )
 _STREET_FIRST = (
     r"rue|avenue|boulevard|chemin|allée|impasse|quai|calle|avenida|paseo|carrer|rua|viale|piazza|corso|ulica"
@@ -91,6 +93,13 @@ _WRITTEN = [
         "log cred",
         rf"(?i:\blog ?in|\bcred(?:ential)?s)(?: details)?(?:{_IS}| are | )(?P<value>\S{{2,64}} / {_UNQUOTED})",
     ),
+    ("email", ".com .org .net", r"(?<![\w.])\w{1,30}[._]\w{1,30} at \w{1,30}\.(?:com|org|net)\b"),
+    ("phone", "%2b", r"(?i)%2B\d{8,15}\b"),
+    (
+        "secret",
+        "user login",
+        rf"(?i:user(?: ?name)?|login):? (?P<value>\S{{2,64}},? (?:and )?{_PASSWORD} (?!is\b|{_STATE}){_UNQUOTED})",
+    ),
     ("private", "name", rf"(?i:user ?name|maiden name){_IS}[\"']?(?!{_STATE})(?P<value>{_UNQUOTED})"),
     (
         "id",
@@ -115,7 +124,7 @@ _WRITTEN = [
         "address",
         "0",
         rf"(?:\b{_HOUSE},? (?i:{_STREET_FIRST}) (?:(?:de|du|des|la) ){{0,2}}{_WORD}(?: [A-Z]{_WORD}){{0,2}}(?<!\.)"
-        rf"|\b(?:(?i:{_STREET_FIRST})|Via|ul\.|Av\.)(?: (?:d[aeio][ls]?|della|l[ao]s?)){{0,2}}"
+        rf"|\b(?:(?i:{_STREET_FIRST})|Via|ul\.|Av\.)(?: (?:d[aeio][ils]?|degli|della|l[ao]s?)){{0,2}}"
         rf"(?: [A-ZÀ-Ý]{_WORD}| d[aeo]){{1,4}},? {_HOUSE}\b"
         rf"|(?<![\w-])(?:[A-Z]\w{{1,24}}er |[^\W\d][\w-]{{1,30}})(?i:stra(?:ss|ß)e|str\.|weg|platz|allee|gasse|straat|"
         rf"laan|gracht|gatan|vägen|vej|gade) {_HOUSE}\b){_TOWN_CODE}",
@@ -125,6 +134,11 @@ _WRITTEN = [
         "address live",
         r"(?i:(?<!mail )(?<!ip )(?<!web )(?<!mac )\baddress(?::| is)|\blives? (?:at|on)) "
         rf"(?P<value>(?:(?:{_HOUSE}|[A-Z][\w'\u2019-]{{1,24}}),? ){{1,6}}(?:(?i:{_STREET})|{_MAYBE_STREET}))\b",
+    ),
+    (
+        "address",
+        "0",
+        rf"{_FLAT}(?:,? (?:[A-Z][a-z]{{1,24}}|\d{{1,3}}(?:st|nd|rd|th)?)){{1,6}} (?:(?i:{_STREET})|House)\b",
     ),
     # Whatever the street is called, it is one if a town and a postcode come next.
     (

@@ -72,6 +72,10 @@ PERSONAL = [
     "Address: «The Old Forge, Tinker's Lane», Ludlow",
     "«3 Badgers Holt», Ludlow «SY8 9ZZ»",
     "Sorry about that, «Charlotte».",
+    "for my nan «maureen»",
+    "Speak soon\n«Fi» x",
+    "username «bluefinch password marmalade»",
+    "?phone=«%2B14155550117»&page=2",
     "ref «CUST-884211»",
 ]
 ORDINARY = [
@@ -84,6 +88,7 @@ ORDINARY = [
     "9400 1000 0000 0000 0000 00",
     "the number on my confirmation email is 6045550175",
     "sent on Tue, 22 Dec 2026 for 1,204,500,300",
+    {"name": "Yeti Rambler", "sku": "YR-20"},
     "VIN 1HGCM82633A004352",
     "550e8400-e29b-41d4-a716-446655440000",
     "version 10.0.19.1",
