@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Any
 
 from eval_pipeline.digests import digest
@@ -47,17 +46,21 @@ def _stubs(session: Session, failed: Collection[Mark]) -> dict[str, Any]:
 class SessionCases:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._config = workspace, workspace.project.production()
+        self._stubbable: set[str] | None = None
 
-    @cached_property
-    def _stubbable(self) -> set[str] | None:
-        """A stub that the agent cannot take would stop every gate. None if there is no agent here to ask."""
-        if (agent := self._workspace.config.agent or self._config.replay_agent) is None:
-            return None
-        participants, sample = self._workspace.participants, Case.model_construct(id="", context=self._config.context)
-        try:
-            return participants.adapter(agent).stubbable_tools(with_data(sample, self._workspace.data()).context)
-        finally:
-            participants.dismiss_agents()
+    def _cannot_be_stubbed(self, tools: Collection[str], context: dict[str, Any]) -> list[str]:
+        """A stub that the agent cannot take would stop every gate. With no agent here to ask, all are kept."""
+        if not tools or (agent := self._workspace.config.agent or self._config.replay_agent) is None:
+            return []
+        if self._stubbable is None:
+            participants, case = self._workspace.participants, Case.model_construct(id="", context=context)
+            try:
+                self._stubbable = participants.adapter(agent).stubbable_tools(
+                    with_data(case, self._workspace.data()).context
+                )
+            finally:
+                participants.dismiss_agents()
+        return [name for name in tools if name not in self._stubbable]
 
     def expectation(self, failed: Collection[Mark]) -> dict[str, list[str]]:
         """The checks that failed. Nothing that the agent did or said is copied, since that is what was wrong."""
@@ -79,7 +82,7 @@ class SessionCases:
         inputs, stubs = [turn.input for turn in transcript.turns], _stubs(session, failed)
         if not any(inputs):
             raise InputError(f"The session {session.id} holds none of the user's words, so it cannot be run again.")
-        left_out = [name for name in stubs if self._stubbable is not None and name not in self._stubbable]
+        left_out = self._cannot_be_stubbed(stubs, context := self._config.context | session.context)
         expect = self.expectation(failed) if failed else {"tools": []}
         provenance = provenance | {
             "seen": f"{datetime.fromtimestamp(session.ended_at, UTC):%Y-%m-%d}",
@@ -91,7 +94,7 @@ class SessionCases:
             {
                 "id": f"regression-{digest(inputs, expect)[:10]}",
                 "category": "regression" if failed else "happy_path",
-                "context": self._config.context | session.context,
+                "context": context,
                 "stubs": {name: stub for name, stub in stubs.items() if name not in left_out},
                 **({"input": inputs[0]} if len(inputs) == 1 else {"turns": [{"input": text} for text in inputs]}),
                 "expect": expect,
