@@ -32,7 +32,8 @@ def outcomes(redactor: Redactor) -> Iterator[tuple[str, str, bool]]:
         around = _MARKED.sub(lambda each: each[2] if each[1] in _ORDINARY else " ", marked)
         extra = Counter(_WORD.findall(left)) - Counter(_WORD.findall(around))
         for kind, value in _MARKED.findall(marked):
-            yield kind, value, value in left if kind in _ORDINARY else not extra.keys() & set(_WORD.findall(value))
+            is_gone = value not in left and extra.keys().isdisjoint(_WORD.findall(value))
+            yield kind, value, value in left if kind in _ORDINARY else is_gone
 
 
 def _session(rng: random.Random) -> dict[str, Any]:

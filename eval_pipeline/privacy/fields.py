@@ -43,7 +43,7 @@ _OF_A_PERSON = re.compile(rf"(?:^| ){_PERSON}(?: info| details| data)?$")
 _ROLE = re.compile(rf"(?:^| )(?:(?!billing|shipping|profile|client){_PERSON}|by|assigned to)$")
 _THING = re.compile(
     r"(?:^| )(?:make|model|brand|trim|variant|product|item|manufacturer|colou?r|category|city|town|country|state|"
-    r"region|status|currency|type|origin|destination|carrier|airline|hotel|tool)s?(?: name| title| code)?$"
+    r"region|currency|origin|destination|carrier|airline|hotel|tool)s?(?: name| title| code)?$"
 )
 _REFERENCE = re.compile(
     r"(?:^| )(?:order|tracking|sku|ref|reference|invoice|ticket|booking|reservation|"

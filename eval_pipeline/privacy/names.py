@@ -6,9 +6,9 @@ from collections.abc import Container, Iterator
 from eval_pipeline.privacy.findings import BLANK, Finding
 from eval_pipeline.privacy.name_model import NameModel
 
-_PIECE = re.compile(rf"[\w\u0300-\u036f]+(?:(?:-|(?<=\b\w)['\u2019](?=\w\w\w))[^\W\d]+)?|{BLANK}+|[^\s*`|]")
+_PIECE = re.compile(rf"[\w\u0300-\u036f]+(?:(?:-|(?<=\b\w)['\u2019](?=\w\w\w))[^\W\d]+)?|{BLANK}+|[^\s*`|]|(?<=\w)\n")
 _LETTERS = re.compile(r"[^\W\d_][^\d_]{1,39}")
-_INITIAL = re.compile(r"[B-HJ-Z]")
+_INITIAL = re.compile(r"[A-Z]\.|[B-HJ-Z](?: |$)")
 _RELATIONS = (
     "wife husband partner daughter friend colleague neighbour neighbor mum mom mother dad father sister brother "
     "nan gran grandma grandad grandpa aunt auntie uncle cousin niece nephew boss boyfriend girlfriend fiance fiancee"
@@ -17,6 +17,7 @@ _NEVER = frozenset(_RELATIONS) | frozenset(
     "hi hello hey hiya dear thanks thank thx cheers regards ok okay yes yeah no please pls plz sorry i im ive id ll ve "
     "re don didn doesn isn wasn couldn dont cant didnt doesnt isnt wont thats whats ur lol btw asap tho gonna wanna "
     "dob sms pin eta faq vat hola hallo bonjour merci ciao gracias danke namaste "
+    "tel mob "
     "surname cust sku url dhl courier mon tue tues wed thu thur thurs fri sat feb apr jul aug sep sept oct nov dec "
     "mr mrs ms mx miss dr prof sir madam team there all everyone customer support again and but so the oh".split()
 )
@@ -36,7 +37,7 @@ _ANNOUNCED = re.compile(
 _LABELLED = re.compile(r"(?im)(?:^|\b(?:customer|passenger|patient|guest|attn))(?: ?name)?(?<=\w):[ *]{1,4}\Z")
 _HINTED = re.compile(
     r"(?i)\b(?:hi|hello|hey|dear|thanks|thank you|thx|cheers|regards|sincerely|best|wishes|this is|i am|i['\u2019]?m|"
-    r"it['\u2019]?s|name|name is|called|courier|driver|engineer|agent|colleague|neighbou?r|"
+    r"it['\u2019]?s|name|name is|called|courier|driver|engineer|tenant|agent|colleague|neighbou?r|"
     r"user|customer|under|attn)[\s,:!-]{1,6}\Z"
 )
 _SIGNED = re.compile(r"(?i)\b(?:hi|hello|dear|thanks|thank you|cheers|regards|sincerely|best,|wishes)[\s,!]{1,6}\Z")
@@ -46,7 +47,7 @@ _ADDRESSED = re.compile(
 )
 _RELATED = re.compile(rf"(?i)\b(?:my|our|his|her|your) (?:{'|'.join(_RELATIONS)}|son),? \Z")
 _ENDS_A_LETTER = re.compile(r"(?<![:\n])\n{1,3}[-~]? ?([^\W\d_]{2,20})(?: [^\W\d_]{1,20})?\s{0,3}\Z")
-_ENDS = re.compile(r" ?(?:[,.!\n]|$)")
+_ENDS = re.compile(r"(?: [A-Z][^\s\d,.!]{1,24}){0,2} ?(?:[,.!\n]|$)")
 _ARTICLES = frozenset("a an the my your these those some any".split())
 _OBJECTS = frozenset("it this me the my".split())
 _OWNED = frozenset("family account booking reservation party household file case order".split())
@@ -133,6 +134,9 @@ class _Text:
         word = self._words[at]
         if self._removed[at]:
             return "John"
+        if word == "\n":
+            # Or a signature and the line below it would read as one long company name.
+            return "."
         if self._possible[at]:
             return word.title() if word.islower() or (word.isupper() and len(word) > 2) else word
         if word[0] == BLANK or (len(word) > 3 and any(map(str.isdigit, word))):
@@ -185,8 +189,10 @@ class _Text:
 
     def _leads_in(self, at: int, score: float) -> bool:
         """The model is often sure only of the surname."""
-        if not self._is_joined(at + 1) or not self._is_a_word(at):
-            return self._is_joined(at + 1) and bool(_INITIAL.fullmatch(self._words[at]))
+        if not self._is_a_word(at):
+            return bool(_INITIAL.match(self._text, self._spans[at - (at > 0 and self._words[at] == ".")][0]))
+        if not self._is_joined(at + 1):
+            return False
         return score > 0.1 if self._possible[at] else self._words[at].lower() in PARTICLES
 
     def _end_of_name(self, first: int, scores: list[float]) -> int:
@@ -197,7 +203,7 @@ class _Text:
             while at < min(end + 4, len(self._words)) and self._is_a_link(at):
                 at += 1
             if not (self._is_joined(at) or end < at < len(self._words)) or not self._possible[at]:
-                return end + (at > end and bool(_INITIAL.fullmatch(self._words[end])))
+                return end + (at > end and bool(_INITIAL.match(self._text, self._spans[end][0])))
             if not (scores[at] > 0.1 or self._words[at][0].isupper() or self._is_unknown(at)):
                 return end
             end = at + 1

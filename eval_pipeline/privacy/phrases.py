@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from eval_pipeline.privacy.findings import Finding, follows_an_ordinary_label
 
 _IS = r"[\"']?(?:\s{1,3}(?i:is|was|to)\b:?|'s|\s{0,3}[:=])\s{0,3}"
-_PASSWORD = r"(?i:pass(?:word|code|phrase|wd|wort)|\bpwd?|contraseña|mot de passe)"
+_PASSWORD = r"(?i:pass(?:word|code|phrase|wd|wort)|\bpwd?|\bpass(?=: )|contraseña|mot de passe)"
 _KEY = r"(?i:secret|token|(?:api|access|secret|private)[ _-]?key)"
 _SECRET_HINTS = "pass pw contrase secret token key"
 _CODE = (
@@ -17,11 +17,11 @@ _STATE = (
     r"(?i:not|no|the|an?|my|your|be|too|still|now|being|in|on|at|wrong|incorrect|invalid|expired|required|correct|"
     r"reset|changed|missing|weak|valid|locked|sent|log|sign|continue|something|none|null|true|false)(?![^\s.,!?])"
 )
-_UNQUOTED = r"[^\s\"']{0,500}[^\s\"'.,;)]"
+_UNQUOTED = r"(?:(?!&\w{1,30}=)[^\s\"']){0,500}[^\s\"'.,;)&]"
 _DOCUMENT = (
     r"passport|driv(?:ing|er'?s?) licen[cs]e|licen[cs]e (?=n)|social security|\b(?:ssn|sin|nhs|nino|ni|dni|cpf|tfn|"
     r"bsn|pesel|nric|acct?|[as]/c)\b|"
-    r"national (?:insurance|id)|\btax (?:id|file)|\bid card|aadhaa?r|medicare|sort code|routing|"
+    r"national (?:insurance|id)|\btax (?:id|file)|\bid card|aadhaa?r|medicare|sort code|bsb|routing|"
     r"\baccount|bank details|my social|\biban|steuer-?id"
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -34,7 +34,9 @@ _NOT_IN_A_STREET = (
 )
 _STREET_NAME = rf"(?:(?i:(?!{_NOT_IN_A_STREET}))(?:{_WORD}|\d{{1,3}}(?:st|nd|rd|th)) ){{1,3}}"
 _HOUSE = r"\d{1,5}[a-zA-Z]?(?:[/-]\d{1,4})?"
-_STREET = r"street|st|road|rd|avenue|ave|lane|ln|crescent|terrace|boulevard|blvd|parkway|pkwy|highway|hwy|mews|gardens"
+_STREET = (
+    r"street|st|road|rd|avenue|ave|lane|ln|crescent|terrace|boulevard|blvd|parkway|pkwy|highway|hwy|tce|mews|gardens"
+)
 # Also everyday words, so they count only with a capital or after words that announce an address.
 _MAYBE_STREET = (
     r"Drive|Dr|Close|Way|Court|Ct|Place|Pl|Square|Grove|Row|Hill|Park|Walk|Circle|Trail|Parade|Quay|Green|Rise|View|"
@@ -123,7 +125,8 @@ _WRITTEN = [
     (
         "address",
         "0",
-        rf"(?:\b{_HOUSE},? (?i:{_STREET_FIRST}) (?:(?:de|du|des|la) ){{0,2}}{_WORD}(?: [A-Z]{_WORD}){{0,2}}(?<!\.)"
+        rf"(?:\b{_HOUSE}(?: bis)?,? (?i:{_STREET_FIRST}) (?:(?:de|du|des|la) ){{0,2}}"
+        rf"{_WORD}(?: [A-Z]{_WORD}){{0,2}}(?<!\.)"
         rf"|\b(?:(?i:{_STREET_FIRST})|Via|ul\.|Av\.)(?: (?:d[aeio][ils]?|degli|della|l[ao]s?)){{0,2}}"
         rf"(?: [A-ZÀ-Ý]{_WORD}| d[aeo]){{1,4}},? {_HOUSE}\b"
         rf"|(?<![\w-])(?:[A-Z]\w{{1,24}}er |[^\W\d][\w-]{{1,30}})(?i:stra(?:ss|ß)e|str\.|weg|platz|allee|gasse|straat|"

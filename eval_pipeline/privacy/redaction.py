@@ -66,13 +66,11 @@ class Redactor:
         What is found to be personal anywhere in it is removed everywhere in it.
         """
         load_name_model(self._model_folder)
-        things: set[str] = set()
-        change_texts(value, partial(self._note_things, things))
         # What the fields and patterns give away, the model need not read.
-        value = self._round(value, things, with_model=False)
+        value = self._round(value, with_model=False)
         # Taking one value out can show up its neighbour, so this goes on until a repeat would change nothing.
         for _ in range(_MOST_ROUNDS):
-            value, before = self._round(value, things, with_model=True), value
+            value, before = self._round(value, with_model=True), value
             if value == before:
                 break
         return value
@@ -89,7 +87,9 @@ class Redactor:
         """Always a keyed hash."""
         return hashlib.blake2s(text.encode(errors="surrogatepass"), key=self._key, digest_size=8).hexdigest()
 
-    def _round(self, value: Any, things: set[str], with_model: bool) -> Any:
+    def _round(self, value: Any, with_model: bool) -> Any:
+        things: set[str] = set()
+        change_texts(value, partial(self._note_things, things))
         followed = Followed(self._key)
         value = change_texts(value, partial(self._hide, followed, things, with_model))
         return change_texts(value, partial(self._follow, followed)) if followed else value

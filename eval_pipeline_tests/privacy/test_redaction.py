@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import huggingface_hub
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from stdnum import luhn
 
@@ -76,6 +76,8 @@ PERSONAL = [
     "Speak soon\n«Fi» x",
     "username «bluefinch password marmalade»",
     "?phone=«%2B14155550117»&page=2",
+    "Best regards\n«Olumide» «Fashola»\nTel. below",
+    "/reset?token=«b7e1example90cd»&lang=en",
     "ref «CUST-884211»",
 ]
 ORDINARY = [
@@ -192,6 +194,7 @@ def test_a_users_pattern_leaves_tokens_and_the_callers_keys_alone():
 
 
 @given(values)
+@example({"make": "near SW1A 1AA my name is priya raman and I need help"})
 def test_the_shape_stays_and_a_repeat_changes_nothing(value):
     once = redactor.together(value)
     assert shape(once) == shape(value) and redactor.together(once) == once
