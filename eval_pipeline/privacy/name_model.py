@@ -61,7 +61,7 @@ def _load(folder: Path | None) -> NameModel:
             f"Cannot load {MODEL} from {folder or 'Hugging Face'}, and text is not kept with people's names in it: "
             f"{describe(error)}\nOn a machine that reaches Hugging Face, run "
             f"`hf download {MODEL} {' '.join(FILES)} --revision {REVISION} --local-dir FOLDER`, "
-            "and name that folder as the redaction model's in the config."
+            "and set production.name_model to that folder."
         ) from error
 
 
