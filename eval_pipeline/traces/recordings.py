@@ -23,7 +23,7 @@ _ADVICE = "Check that the instrumentation records messages. For the split layout
 def _holds_trials(path: Path) -> bool:
     """Going by its first entry."""
     with suppress(InputError):
-        first = next((each.value for each in documents(path, lambda _: None) if each.value is not None), None)
+        first = next((entry for each in documents(path, lambda _: None) for entry in as_list(each.value)), None)
         return isinstance(first, dict) and not first.keys().isdisjoint({"messages", "case_id"})
     return False
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from eval_pipeline.transcript import decode_if_json
+
 Attributes = dict[str, Any]
 _KNOWS_IF_REMOTE, _IS_REMOTE = 0x100, 0x200
 _ERROR_CODES = ("2", "ERROR", "STATUS_CODE_ERROR", "STATUSCODE.ERROR")
@@ -107,8 +109,8 @@ def _plain(typed: Any) -> Any:
 
 
 def attributes_of(given: Any) -> Attributes:
-    """From a mapping, or from a list of keys and values as OTLP and Jaeger have."""
-    if isinstance(given, dict):
+    """From a mapping, or from a list of keys and values as OTLP and Jaeger have. Either may be JSON."""
+    if isinstance(given := decode_if_json(given), dict):
         return given
     pairs = (pair for pair in as_list(given) if isinstance(pair, dict))
     return {str(pair.get("key")): _plain(pair.get("value")) for pair in pairs}

@@ -59,6 +59,7 @@ CONTAINERS = {
     "jaeger": {"data": [{"traceID": TRACE, "processes": {}, "spans": [jaeger_span(*each) for each in SPANS]}]},
     "sdk": [printed_span(*each) for each in SPANS],
     "cloudwatch": FLAT,
+    "attributes as JSON": [each | {"attributes": json.dumps(each["attributes"])} for each in FLAT],
     "log events": {"events": [{"timestamp": 1, "message": json.dumps(each)} for each in FLAT]},
     "insights": {"results": [[{"field": "@message", "value": json.dumps(each)}] for each in FLAT]},
 }
