@@ -65,12 +65,3 @@ def read_lines(path: Path) -> Iterator[tuple[str, str]]:
 def read_json_lines(path: Path) -> Iterator[tuple[str, Any]]:
     for place, line in read_lines(path):
         yield place, parse_json(line, place)
-
-
-def json_files(location: Path) -> list[Path]:
-    """The file itself, or the JSON and JSON Lines files under a folder."""
-    with opening(location):
-        location.stat()
-    if not location.is_dir():
-        return [location]
-    return sorted(path for path in location.rglob("[!.]*") if path.suffix in (".json", ".jsonl", ".ndjson"))

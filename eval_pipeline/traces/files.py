@@ -3,6 +3,7 @@
 import gzip
 import json
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
@@ -48,11 +49,17 @@ def _is_json(data: bytes) -> bool:
     return True
 
 
-def is_one_document(path: Path, file: BufferedIOBase) -> bool:
-    """Rather than one to a line. A torn first line is followed by whole ones, as an indented file's is not."""
-    lines = [line for line in (file.readline(MAX_LINE_BYTES) for _ in range(3)) if line.strip()]
-    is_lines = any(line.lstrip(b"\xef\xbb\xbf")[:1] in b"{[" and _is_json(line) for line in lines)
+def _is_indented(path: Path, file: BufferedIOBase) -> bool:
+    """Rather than a document to a line. A torn first line is followed by whole ones, as an indented file's is not."""
+    lines = [line.removeprefix(BOM_UTF8) for line in (file.readline(MAX_LINE_BYTES) for _ in range(3)) if line.strip()]
+    if lines and lines[0].strip() in (b"[", b"{") and not (lines[0].strip() == b"{" and _opens(b"".join(lines[1:2]))):
+        return True
+    is_lines = any(_opens(line) and _is_json(line) for line in lines)
     return not is_lines and len(lines) > 1 and {".jsonl", ".ndjson"}.isdisjoint(path.suffixes)
+
+
+def _opens(line: bytes) -> bool:
+    return line[:1] in (b"{", b"[")
 
 
 def _parsed(data: bytes, place: str, complain: Complain) -> Any:
@@ -66,43 +73,79 @@ def _parsed(data: bytes, place: str, complain: Complain) -> Any:
     return None
 
 
-def _lines(path: Path, file: BufferedIOBase, start: int, complain: Complain, growing: bool) -> Iterator[Document]:
-    from_the_top = not file.seek(start)
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
-        place = f"{path}:{number}" if from_the_top else f"{path}: at byte {start:,}"
-        if len(line) > MAX_LINE_BYTES:
-            complain(f"{place}: the line is over the limit of {MAX_LINE_BYTES // MB} MB.")
-            while line and not line.endswith(b"\n"):
-                line = file.readline(MB)
-            line = b""
-        elif growing and not line.endswith(b"\n") and not _is_json(line):
+def _lines(file: BufferedIOBase) -> Iterator[bytes | None]:
+    """None for one that is over the limit."""
+    for line in iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""):
+        too_long = len(line) > MAX_LINE_BYTES
+        while too_long and line and not line.endswith(b"\n"):
+            line = file.readline(MB)
+        yield None if too_long else line
+
+
+def _indented_documents(file: BufferedIOBase) -> Iterator[bytes | None]:
+    """One or several, as a console exporter prints them. None for one that is over the limit, which ends the file."""
+    data, closed = bytearray(), False
+    for line in iter(lambda: file.readline(MAX_DOCUMENT_BYTES + 1), b""):
+        # Within one document, a bracket that closes is never straight before one that opens.
+        if closed and _opens(line):
+            yield bytes(data)
+            data.clear()
+        data += line
+        closed = line.rstrip() in (b"}", b"]") or (closed and not line.strip())
+        if len(data) > MAX_DOCUMENT_BYTES:
+            yield None
             return
-        yield Document(_parsed(line, place, complain), place, start, start := file.tell())
+    yield bytes(data)
+
+
+class _Reader:
+    def __init__(self, path: Path, file: BufferedIOBase, complain: Complain, growing: bool) -> None:
+        self._path, self._file, self._complain, self._growing = path, file, complain, growing
+        self._indented = _is_indented(path, file)
+
+    def texts(self, start: int) -> Iterator[bytes | None]:
+        self._file.seek(start)
+        return _indented_documents(self._file) if self._indented else _lines(self._file)
+
+    def _is_unfinished(self, text: bytes) -> bool:
+        ended = text.rstrip().endswith((b"\n}", b"\n]")) if self._indented else text.endswith(b"\n")
+        return self._growing and not ended and not _is_json(text)
+
+    def documents(self, start: int) -> Iterator[Document]:
+        line = None if start else 1
+        for text in self.texts(start):
+            place = f"{self._path}:{line}" if line else f"{self._path}: at byte {start:,}"
+            if text is None:
+                limit = (MAX_DOCUMENT_BYTES if self._indented else MAX_LINE_BYTES) // MB
+                self._complain(f"{place}: it is over the limit of {limit} MB. Write it as shorter JSON Lines.")
+            elif self._is_unfinished(text):
+                return
+            end = self._file.tell() if text is None else start + len(text)
+            yield Document(_parsed(text or b"", place, self._complain), place, start, end)
+            start, line = end, line and line + (text or b"\n").count(b"\n")
 
 
 def documents(path: Path, complain: Complain = refuse, start: int = 0, growing: bool = False) -> Iterator[Document]:
     """From the byte `start`, which is the `start` or `end` of one read earlier.
 
-    If the file is `growing`, a last line that is still being written is left for next time.
+    If the file is `growing`, a last document that is still being written is left for next time.
     """
     with unzipped(path) as file:
-        if start or not is_one_document(path, file):
-            yield from _lines(path, file, start, complain, growing)
-            return
-        file.seek(0)
-        if len(data := file.read(MAX_DOCUMENT_BYTES + 1)) > MAX_DOCUMENT_BYTES:
-            complain(f"{path}: the file is over the limit of {MAX_DOCUMENT_BYTES // MB} MB. Write it as JSON Lines.")
-        else:
-            yield Document(_parsed(data, str(path), complain), str(path), 0, len(data))
+        yield from _Reader(path, file, complain, growing).documents(start)
 
 
-def documents_at(path: Path, starts: Collection[int], complain: Complain) -> Iterator[Document]:
+def documents_at(path: Path, starts: Collection[int]) -> Iterator[Document]:
     """Those that were read earlier at these places, in one pass."""
-    if 0 in starts:
-        yield from islice(documents(path, complain), 1)
     with unzipped(path) as file:
-        for start in sorted(set(starts) - {0}):
-            yield from islice(_lines(path, file, start, complain, growing=False), 1)
+        reader = _Reader(path, file, lambda _: None, growing=False)
+        for start in sorted(starts):
+            yield from islice(reader.documents(start), 1)
+
+
+def first_text(path: Path) -> bytes:
+    with unzipped(path) as file:
+        texts = _Reader(path, file, refuse, growing=False).texts(0)
+        return next((text.strip() for text in texts if text and text.strip()), b"")
 
 
 def is_telemetry_name(name: str) -> bool:

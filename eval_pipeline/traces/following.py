@@ -9,8 +9,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from eval_pipeline.errors import InputError
-from eval_pipeline.limits import MAX_DOCUMENT_BYTES, MAX_LINE_BYTES
-from eval_pipeline.traces.files import Document, documents, documents_at, is_one_document, telemetry_files, unzipped
+from eval_pipeline.limits import MAX_LINE_BYTES
+from eval_pipeline.traces.files import Document, documents, documents_at, first_text, telemetry_files, unzipped
 from eval_pipeline.traces.pieces import Piece
 from eval_pipeline.traces.reading import pieces_in
 
@@ -32,14 +32,6 @@ class FileProgress(BaseModel):
 
 def _hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:12]
-
-
-def _identity(path: Path) -> str:
-    with unzipped(path) as file:
-        whole = is_one_document(path, file)
-        file.seek(0)
-        lines = iter(lambda: file.readline(MAX_LINE_BYTES), b"")
-        return _hash(file.read(MAX_DOCUMENT_BYTES) if whole else next(filter(bytes.strip, lines), b"").rstrip())
 
 
 def _bytes_before(path: Path, offset: int, count: int) -> bytes:
@@ -84,7 +76,7 @@ class FileSource:
         return max(fits, default=0)
 
     def _read_on(self, path: Path, now: FileProgress, before: FileProgress | None) -> Iterator[Piece]:
-        now.identity = _identity(path)
+        now.identity = _hash(first_text(path))
         start = now.offset = self._where_to_go_on(path, now.identity, before)
         found, problems = False, len(self.problems)
         try:
@@ -121,7 +113,7 @@ class FileSource:
         for identity, wanted in starts.items():
             for path in self._paths[identity]:
                 try:
-                    for document in documents_at(path, wanted, lambda _: None):
+                    for document in documents_at(path, wanted):
                         yield from self._pieces(document, identity, [])
                 except InputError as error:
                     self.problems.append(str(error))

@@ -10,6 +10,7 @@ from starlette.responses import JSONResponse
 
 from eval_pipeline import clock
 from eval_pipeline.aws import aws_client
+from eval_pipeline.production.batches import BATCHES, Batch
 from eval_pipeline.production.incidents import all_incidents
 from eval_pipeline.production.intake import take_in
 from eval_pipeline.production.scores import scores_between
@@ -271,3 +272,23 @@ def test_spans_of_something_else_are_no_session_and_spoil_none(project):
         wait(700)
         monitor(project)
     assert [each.state for each in scores_between(project.workspace.store, 1) if each.state] == ["scored"]
+
+
+@pytest.mark.parametrize("name", ["spans.json", "spans.jsonl"])
+def test_indented_documents_are_followed_as_they_are_printed(project, name):
+    live = watching_files(project, idle_minutes=10).folder / "traces" / name
+    turns = [later_turn("s"), later_turn("s", text="And now?"), later_turn("s", text="And?", order="Z999")]
+    printed = ["".join(json.dumps(record, indent=4) + "\n" for record in turn) for turn in turns]
+    found = []
+    for text in (printed[0] + printed[1][:90], printed[1][90:], printed[2]):
+        with live.open("a") as file:
+            file.write(text)
+        found += [each.value for each in monitor(project).readings if each.metric == "hallucination"]
+        assert not project.workspace.store.latest(BATCHES, Batch).problems
+    assert found == [0, 0, 1]
+
+
+@pytest.mark.parametrize("layout", ["[\n{}\n]", "\ufeff[{}]", "\n[\n{}]\n"])
+def test_one_list_of_records_is_read_however_it_is_laid_out(project, layout):
+    watching_files(project).write("traces/all.json", layout.format(",\n".join(map(json.dumps, session()))))
+    assert take_in(project.workspace).closed == 1
