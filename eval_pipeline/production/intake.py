@@ -81,6 +81,12 @@ class _Read:
         for name, raw_id, pieces in named:
             state = self._state_of(name, {piece.trace_id for piece in pieces})
             arrivals.setdefault(state.session_id, _Arrival(raw_id, state)).pieces += pieces
+        # A candidate's copies of real sessions may be traced to the same place.
+        for name in [
+            name for name, each in arrivals.items() if any(piece.context.get("shadow") for piece in each.pieces)
+        ]:
+            del arrivals[name]
+            self._open.pop(name, None)
         return [each for each in arrivals.values() if any(map(each.state.is_new, each.pieces))]
 
     def _with_earlier_turns(self, arrivals: list[_Arrival]) -> None:
@@ -134,9 +140,7 @@ class _Read:
             self._keep_closed(state)
 
     def take(self, groups: list[tuple[str, list[Piece]]]) -> None:
-        arrivals = self._arrivals(
-            [each for each in groups if not any(piece.context.get("shadow") for piece in each[1])]
-        )
+        arrivals = self._arrivals(groups)
         self._with_earlier_turns(arrivals)
         for arrival in arrivals:
             state, was_known = arrival.state, bool(arrival.state.ended_at)
@@ -166,9 +170,8 @@ class _Read:
                 self._keep_open(state)
                 self._batch.pending += state.is_a_conversation and not state.counted
         self._closed.store_index(self._batch)
-        self._batch.problems = list(dict.fromkeys(filter(None, [self._keeper.problem, *self.source.problems])))[
-            :_MOST_PROBLEMS
-        ]
+        problems = dict.fromkeys(filter(None, [self._keeper.problem, *self.source.problems]))
+        self._batch.problems = list(problems)[:_MOST_PROBLEMS]
         if self.source.files:
             self._store.create(f"{self._batch.carried}/files.json", FilesRead(files=self.source.files.progress))
 

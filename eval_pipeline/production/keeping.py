@@ -79,7 +79,7 @@ class Keeper:
         if any(each.status is Status.FAIL for each in fresh):
             self._keep(kept)
         if wanted:
-            ended = {key for key, trace in state.traces.items() if trace.graded}
+            ended = {key for key, trace in state.traces.items() if trace.graded_turns}
             has_earlier = state.parts or self._new_parts[state.session_id]
             self._new_parts[state.session_id].append(_only(kept, graded.changed if has_earlier else ended))
         return kept.marks or []

@@ -1,6 +1,5 @@
 """Makes cases of an incident's failing sessions, or of any one session."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -21,7 +20,7 @@ from eval_pipeline.suite.similarity import group_near_duplicates
 from eval_pipeline.traces.sessions import Session
 
 _MOST_SESSIONS = 2000
-_MOST_CASES = 25
+_MOST_CASES, _MOST_FETCHED = 25, 10
 _BATCHES_BEFORE = 24
 
 
@@ -40,23 +39,27 @@ def _failures(workspace: Workspace, incident: Incident) -> dict[str, list[Mark]]
     return {session_id: list(each.values()) for session_id, each in marks.items()}
 
 
-def _with_their_text(workspace: Workspace, incident: Incident) -> Iterator[tuple[Session, list[Mark]]]:
+def _has_words(session: Session) -> bool:
+    return any(turn.input for turn in session.transcript.turns)
+
+
+def _with_their_text(workspace: Workspace, incident: Incident) -> list[tuple[Session, list[Mark]]]:
     store, wanted = workspace.store, _failures(workspace, incident)
+    found: dict[str, Session] = {}
     for number in range(incident.last_batch, max(0, incident.first_batch - _BATCHES_BEFORE), -1):
-        kept = store.numbered(BATCHES, number, Batch).sessions(store) if wanted else ()
-        for session in {each.id: each for each in kept if each.id in wanted}.values():
-            yield session, wanted.pop(session.id)
-    # An online judge draws its own sample, so the sessions that it fails were not kept.
-    judged = (session_id for session_id, marks in wanted.items() if any(each.source == "judge" for each in marks))
-    for session_id in islice(judged, _MOST_CASES):
+        kept = store.numbered(BATCHES, number, Batch).sessions(store) if len(found) < len(wanted) else ()
+        found = {each.id: each for each in kept if each.id in wanted and _has_words(each)} | found
+    # An online judge draws its own sample, and a breach can be seen before its turn has ended. Neither was kept whole.
+    for session_id in islice(wanted.keys() - found.keys(), max(0, _MOST_FETCHED - len(found))):
         with suppress(InputError):
-            yield find_session(workspace, session_id, hours=24), wanted[session_id]
+            found[session_id] = find_session(workspace, session_id, hours=24)
+    return [(session, wanted[session_id]) for session_id, session in found.items() if _has_words(session)]
 
 
 def mine(workspace: Workspace, incident: Incident) -> Mined:
     """Safe to repeat: a case that is already waiting, approved or rejected is not added again."""
     maker = SessionCases(workspace)
-    failing = [pair for pair in _with_their_text(workspace, incident) if any(t.input for t in pair[0].transcript.turns)]
+    failing = _with_their_text(workspace, incident)
     failing.sort(key=lambda pair: [(len(turn.input), turn.input) for turn in pair[0].transcript.turns])
     texts = [
         (digest(maker.expectation(marks)), " ".join(turn.input for turn in session.transcript.turns))

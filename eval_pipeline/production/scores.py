@@ -28,6 +28,10 @@ class Mark(BaseModel):
     def signal(self) -> str:
         return f"{self.metric}/{self.source}"
 
+    @property
+    def is_a_breach(self) -> bool:
+        return self.metric == BREACH and self.status is Status.FAIL
+
 
 class SessionScore(Record):
     session_id: str
@@ -53,7 +57,7 @@ class SessionScore(Record):
 
     @property
     def breached(self) -> bool:
-        return any(mark.metric == BREACH for mark in self.failed)
+        return any(mark.is_a_breach for mark in self.marks)
 
     def passed(self, source: Source | None = None) -> bool | None:
         """None where that cannot be told."""

@@ -28,7 +28,7 @@ class TraceState(BaseModel):
     end: float
     pieces: set[str] = set()
     places: set[str] = set()
-    graded: bool = False
+    graded_turns: int = 0
     is_waiting: bool = False
     """For a span or some content that its turn lacks."""
 
@@ -68,6 +68,12 @@ class SessionState(Record):
         trace.start, trace.end = min(trace.start, start), max(trace.end, end)
         trace.pieces.update(map(_short_id, pieces))
         trace.places.update(each.place for each in pieces if each.place)
+
+    def has_all_before(self, trace_ids: Collection[str], at_hand: Collection[str]) -> bool:
+        last = max(self.traces[key].start for key in trace_ids)
+        return not self.forgotten_until and all(
+            key in at_hand or each.start >= last for key, each in self.traces.items()
+        )
 
     def forget_old_traces(self) -> None:
         """So that a session which never ends costs no more at each read than a long one."""

@@ -1,10 +1,10 @@
 """Grades by code whatever is new in a session, on its true text."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from eval_pipeline.digests import digest
-from eval_pipeline.grading.grade import Status
-from eval_pipeline.production.scores import BREACH, Mark
+from eval_pipeline.production.scores import Mark
 from eval_pipeline.production.scoring import Scorer
 from eval_pipeline.production.session_states import SessionState
 from eval_pipeline.traces.pieces import Piece
@@ -38,6 +38,17 @@ class Graded:
     """The traces that have ended or changed since then."""
 
 
+def _take_new_turns(state: SessionState, session: Session, trace_ids: set[str]) -> list[Turn]:
+    """Usually a trace is one turn, but some apps keep a whole conversation in one."""
+    new_turns = []
+    for trace_id in trace_ids:
+        turns = [turn for key, turn in zip(session.trace_ids, session.transcript.turns, strict=True) if key == trace_id]
+        trace = state.traces[trace_id]
+        new_turns += turns[trace.graded_turns :]
+        trace.graded_turns = max(trace.graded_turns, len(turns))
+    return new_turns
+
+
 class TurnGrader:
     def __init__(self, scorer: Scorer, now: float) -> None:
         self._scorer, self._price = scorer, scorer.config.price
@@ -51,48 +62,55 @@ class TurnGrader:
         """One that has no part in the conversation, such as feedback, has nothing to wait for."""
         return not is_spoken(pieces) or not self._rebuilt(trace_id, {trace_id: pieces}).transcript.error
 
-    def _unreported(self, breaches: list[Mark], state: SessionState, session: Session, fresh: Traces) -> list[Mark]:
-        """A breach is known by its trace and its grader, so that reading it again raises nothing."""
-        found = []
+    def _breaches_by_turn(self, session: Session, fresh: Traces) -> Iterator[tuple[str, str]]:
+        """Each one's grader, and a name for it by which reading it again raises nothing."""
         for trace_id, pieces in fresh.items():
             alone = rebuild(session.id, pieces).model_copy(update={"context": session.context})
-            found += [(trace_id, mark.grader) for mark in self._scorer.breaches(alone)]
-        # One that no new trace shows alone is old, unless it takes the whole conversation to show it.
-        found += [("", mark.grader) for mark in breaches if all(mark.grader != each.grader for each in state.marks)]
-        unreported = {grader for trace_id, grader in found if digest(trace_id, grader)[:12] not in state.breaches}
-        state.breaches |= {digest(*each)[:12] for each in found}
-        return [mark for mark in breaches if mark.grader in unreported]
+            for number, turn in enumerate(alone.transcript.turns):
+                one_turn = alone.model_copy(
+                    update={"transcript": alone.transcript.model_copy(update={"turns": [turn]})}
+                )
+                for mark in self._scorer.breaches(one_turn):
+                    yield mark.grader, digest(trace_id, number, mark.grader)[:12]
+
+    def _less_known_breaches(
+        self, marks: list[Mark], state: SessionState, session: Session, fresh: Traces
+    ) -> list[Mark]:
+        if not (breached := {mark.grader for mark in marks if mark.is_a_breach}):
+            return marks
+        found = list(self._breaches_by_turn(session, fresh))
+        # A grader's first is always new, even if it takes the whole conversation to show it.
+        unreported = breached - {mark.grader for mark in state.marks if mark.is_a_breach}
+        unreported |= {grader for grader, name in found if name not in state.breaches}
+        state.breaches |= {name for _, name in found}
+        return [mark for mark in marks if not mark.is_a_breach or mark.grader in unreported]
+
+    def _ended(self, state: SessionState, session: Session, traces: Traces) -> Traces:
+        """The remembered traces that are all at hand, and whose turns are whole."""
+        at_hand = {
+            key: traces[key] for key, known in state.traces.items() if key in traces and known.is_all_in(traces[key])
+        }
+        if not session.transcript.error:
+            return at_hand
+        return {key: pieces for key, pieces in at_hand.items() if self._has_ended(key, pieces)}
 
     def grade(self, session_id: str, state: SessionState, traces: Traces, fresh_ids: set[str]) -> Graded:
         """Updates the traces and the breaches in `state`. A turn that has not ended is checked only for breaches."""
-        session = self._rebuilt(session_id, traces)
-        fresh = {trace_id: traces[trace_id] for trace_id in fresh_ids}
+        session, fresh = self._rebuilt(session_id, traces), {key: traces[key] for key in fresh_ids}
         # CloudWatch gives the last few minutes again, and a busy session may have outrun what is remembered of them.
         recent = {key for key, pieces in fresh.items() if max(each.end for each in pieces) > state.forgotten_until}
-        for trace_id in recent:
-            state.take_note_of(trace_id, fresh[trace_id])
-        ended = {
-            key: traces[key] for key, known in state.traces.items() if key in traces and known.is_all_in(traces[key])
-        }
-        if session.transcript.error:
-            ended = {key: pieces for key, pieces in ended.items() if self._has_ended(key, pieces)}
+        for key in recent:
+            state.take_note_of(key, fresh[key])
+        ended = self._ended(state, session, traces)
         whole = session if len(ended) == len(traces) else self._rebuilt(session_id, ended) if ended else None
-        turns = list(zip(whole.trace_ids, whole.transcript.turns, strict=True)) if whole else []
-        changed = {key for key, _ in turns if key in recent}
-        marks = []
+        changed = recent.intersection(whole.trace_ids if whole else ())
+        marks, new_turns = [], []
         if whole and changed:
-            last = max(state.traces[key].start for key in changed)
-            gaps = state.forgotten_until or any(
-                key not in ended and each.start < last for key, each in state.traces.items()
-            )
-            marks = self._scorer.code_marks(whole, has_beginning=not gaps)
+            marks = self._scorer.code_marks(whole, has_beginning=state.has_all_before(changed, ended))
+            new_turns = _take_new_turns(state, whole, changed)
         if whole is not session or not changed:
-            marks = [mark for mark in marks if mark.metric != BREACH or mark.status is not Status.FAIL]
-            marks += self._scorer.breaches(session)
-        if breaches := [mark for mark in marks if mark.metric == BREACH and mark.status is Status.FAIL]:
-            marks = [mark for mark in marks if mark not in breaches] + self._unreported(breaches, state, session, fresh)
-        new_turns = [turn for key, turn in turns if key in changed and not state.traces[key].graded]
-        for trace_id in recent:
-            state.traces[trace_id].graded |= trace_id in changed
-            state.traces[trace_id].is_waiting = trace_id not in ended
+            marks = [mark for mark in marks if not mark.is_a_breach] + self._scorer.breaches(session)
+        for key in recent:
+            state.traces[key].is_waiting = key not in ended
+        marks = self._less_known_breaches(marks, state, session, fresh)
         return Graded(session, marks + self._scorer.app_marks(session), new_turns, changed)

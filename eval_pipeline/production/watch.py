@@ -77,7 +77,7 @@ class Watch(BaseModel):
         self.judgments_due += config.sample_rate if score.state else 0
         if any(mark.source == "judge" for mark in score.marks):
             self.judgments_due, self.last_judgment_at = 0, now
-        breaches = {mark.signal for mark in score.news if mark.metric == BREACH and mark.status is Status.FAIL}
+        breaches = {mark.signal for mark in score.news if mark.is_a_breach}
         for name in breaches:
             self.signals.setdefault(name, Cusum()).raise_now(batch, score.session_id)
         return sorted(breaches) + [

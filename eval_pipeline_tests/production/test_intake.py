@@ -292,3 +292,29 @@ def test_indented_documents_are_followed_as_they_are_printed(project, name):
 def test_one_list_of_records_is_read_however_it_is_laid_out(project, layout):
     watching_files(project).write("traces/all.json", layout.format(",\n".join(map(json.dumps, session()))))
     assert take_in(project.workspace).closed == 1
+
+
+def in_one_trace(records):
+    return [each | {"traceId": "one", "attributes": each["attributes"] | {"session.id": "s"}} for each in records]
+
+
+def test_a_conversation_in_one_trace_is_counted_and_checked_turn_by_turn(project):
+    watching_files(project.configure(forbidden_tools=["wipe"]), idle_minutes=10)
+    turns = []
+    with clock.simulated() as wait:
+        for tool in ("wipe", "get_stock", "wipe"):
+            wait(60)
+            write_sessions(project, [in_one_trace(session(tool_calls=[ToolCall(name=tool)]))])
+            monitor(project)
+            turns.append(project.workspace.store.latest(BATCHES, Batch).turns)
+    assert turns == [1, 1, 1]
+    assert [each.id for each in all_incidents(project.workspace.store)] == ["batch-000001", "batch-000003"]
+
+
+def test_a_breach_seen_before_its_turn_ended_is_still_mined(project):
+    watching_files(project.configure(forbidden_tools=["wipe"]), idle_minutes=10)
+    turn = session(tool_calls=[ToolCall(name="wipe")])
+    write_sessions(project, [turn[2:]])
+    monitor(project)
+    write_sessions(project, [turn[:2]])
+    assert "1 failing sessions gave 1 cases" in project.cli("incidents", "handle").text
