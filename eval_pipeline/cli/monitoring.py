@@ -39,6 +39,7 @@ def _set_up(config: Path | None) -> int:
 def _read_once(config: Path | None) -> int:
     from eval_pipeline.production.batches import BATCHES, Batch
     from eval_pipeline.production.incidents import incidents_lacking
+    from eval_pipeline.production.metrics import METRICS
     from eval_pipeline.production.monitoring import MEASURED, Measured
     from eval_pipeline.production.scores import SCORED, ScoredBatch
     from eval_pipeline.reporting.console import say, show_grid
@@ -62,12 +63,14 @@ def _read_once(config: Path | None) -> int:
         say(f"The first to err was {first.session_id}: {why}.", "yellow")
     if measured.readings:
         show_grid(metrics_grid(measured, settings))
+    if any(measured.is_past_alert(name, settings) and not measured.watch.is_alarmed(name) for name in METRICS):
+        say("A figure past its alert is of this read alone. It becomes an alarm once the evidence has built up.", "dim")
     if alarmed := [name for name, test in measured.watch.signals.items() if test.alarmed]:
         say(f"In alarm: {', '.join(alarmed)}.", "bold red")
     if waiting := incidents_lacking(store, "replayed"):
         say(f"Open incidents: {len(waiting):,}. Make cases of them with `eval-pipeline incidents handle`.")
     # Where nothing could be read, nothing shows that all is well.
-    blind = not read.turns and (not read.ever_read or bool(read.problems) or bool(batch.states.get("errored")))
+    blind = not read.turns and (not read.ever_read or bool(read.problems) or set(batch.states) == {"errored"})
     if blind:
         say("No turn could be read, so this says nothing of the agent. Check the source under `production`.", "yellow")
     return 1 if alarmed else 3 if blind else 0

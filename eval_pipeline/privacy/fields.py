@@ -28,12 +28,12 @@ _PERSONAL = {
     "card": rf"(?:credit|debit)? ?card{_NUMBER}|cc{_NUMBER}|pan|last ?(?:4|four)",
     "iban": "iban",
     "ip": r"ip(?: ?addr(?:ess)?)?",
-    "address": r"addr(?:ess)?(?: ?line)?|street(?: name)?|house number|^line(?= \d)",
+    "address": r"addr(?:ess)?(?: ?line)?|street(?: name)?|house number|^line(?= \d)|lat ?(?:lng|lon|long)|coordinates",
     "postcode": r"post(?:al)? ?code|zip(?: ?code)?",
     "date": r"dob|date ?of ?birth|birth ?(?:date|day)|born",
     "id": rf"(?:ssn|nino|passport|social security|national (?:id|insurance)|tax id|driv\w+ licen[cs]e|sort code|cpf|"
     rf"aadhaar){_NUMBER}|(?:account|routing|licen[cs]e|nhs|ni) ?(?:number|no)|bank account",
-    "secret": r"pass(?:word|wd|code|phrase)(?: hash)?|pwd|pin|cv[vc]|otp|secret|(?<!page )(?<!next )token(?!s)|"
+    "secret": r"pass(?:word|wd|code|phrase)(?: hash| hint)?|pwd|pin|cv[vc]|otp|secret|(?<!page )(?<!next )token(?!s)|"
     r"(?:api|access|private|secret) ?key|authorization|cookie|security (?:answer|code)",
 }
 PERSONAL_KINDS = frozenset(_PERSONAL)

@@ -62,14 +62,13 @@ class _Read:
         """A span may come before the one that names its session, or long after it."""
         by_trace_id = {id(state): state for key in trace_ids if (state := self._by_key.get(key))}.values()
         state = self._by_key.get(session_id)
-        nameless = [each for each in by_trace_id if each is not state and each.session_id in each.traces]
+        nameless = [each for each in by_trace_id if each.is_nameless]
         if state is None and session_id in trace_ids:
             state = next(iter(by_trace_id), None)
         state = state or SessionState(session_id=session_id, ended_at=0)
         for other in (each for each in nameless if each is not state):
             self._open.pop(other.session_id, None)
-            state.traces, state.breaches = other.traces | state.traces, other.breaches | state.breaches
-            state.marks += [mark for mark in other.marks if mark not in state.marks]
+            state.absorb(other)
         return state
 
     def _arrivals(self, groups: list[tuple[str, list[Piece]]]) -> list[_Arrival]:

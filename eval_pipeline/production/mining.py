@@ -59,7 +59,7 @@ def _with_their_text(workspace: Workspace, incident: Incident) -> list[tuple[Ses
 def mine(workspace: Workspace, incident: Incident) -> Mined:
     """Safe to repeat: a case that is already waiting, approved or rejected is not added again."""
     maker = SessionCases(workspace)
-    failing = _with_their_text(workspace, incident)
+    failing = _with_their_text(workspace, incident) if incident.is_regression else []
     failing.sort(key=lambda pair: [(len(turn.input), turn.input) for turn in pair[0].transcript.turns])
     texts = [
         (digest(maker.expectation(marks)), " ".join(turn.input for turn in session.transcript.turns))

@@ -4,6 +4,7 @@ import secrets
 from typing import Any
 
 from eval_pipeline.config.project import Project
+from eval_pipeline.privacy.answers import field_asked_for, is_only_the_value, values_in
 from eval_pipeline.privacy.redaction import Redactor
 from eval_pipeline.production.batches import KeptSession
 from eval_pipeline.production.scores import Mark
@@ -30,27 +31,32 @@ def safe_labels(redactor: Redactor, labels: dict[str, str]) -> dict[str, str]:
     return safe | ({"user": redactor.pseudonym(labels["user.id"])} if "user.id" in labels else {})
 
 
-def _words_of(turn: Turn) -> list[Any]:
-    return [turn.input, turn.output, turn.asides, [[call.args, call.result, call.error] for call in turn.tool_calls]]
+def _words_of(turn: Turn, reply_before: str) -> list[Any]:
+    """An answer to "What is your password?" is put in a field of that name, where the redactor will know it."""
+    field = field_asked_for(reply_before)
+    asked = {field if field and is_only_the_value(turn.input) else "text": turn.input}
+    calls = [[call.args, call.result, call.error] for call in turn.tool_calls]
+    return [asked, turn.output, turn.asides, calls, {field: values_in(turn.input)} if field else None]
 
 
 def _with_words(turn: Turn, words: list[Any]) -> Turn:
     """Built afresh, so that no field is kept unless it is named here."""
-    asked, output, asides, parts = words
+    asked, output, asides, parts, _ = words
     calls = [
         call.model_copy(update={"args": args, "result": result, "error": error})
         for call, (args, result, error) in zip(turn.tool_calls, parts, strict=True)
     ]
     facts = turn.model_dump(include={"calls_observed", "latency_s", "usage"})
-    return Turn(input=asked, output=output, asides=asides, tool_calls=calls, **facts)
+    return Turn(input=next(iter(asked.values())), output=output, asides=asides, tool_calls=calls, **facts)
 
 
 def redacted(redactor: Redactor, session: Session, marks: list[Mark]) -> KeptSession:
     """All in one go, since a name that is plain in one place must go from the others, graders' reasons included."""
     transcript = session.transcript
     texts = [transcript.instructions, transcript.failure, transcript.error, *(mark.reason for mark in marks)]
+    replies = ["", *(turn.output for turn in transcript.turns)]
     hidden = redactor.together(
-        {"context": session.context, "turns": list(map(_words_of, transcript.turns)), "reasons": texts}
+        {"context": session.context, "turns": list(map(_words_of, transcript.turns, replies)), "reasons": texts}
     )
     instructions, failure, error, *reasons = hidden["reasons"]
     turns = [_with_words(turn, words) for turn, words in zip(transcript.turns, hidden["turns"], strict=True)]

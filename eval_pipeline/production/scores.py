@@ -13,6 +13,7 @@ BREACH = "safety"
 """The metric of a mark that would veto."""
 Source = Literal["code", "judge", "app"]
 State = Literal["scored", "not_sampled", "errored"]
+_WORST_FIRST = [Status.FAIL, Status.ERROR, Status.PASS, Status.NOT_APPLICABLE]
 
 
 class Mark(BaseModel):
@@ -31,6 +32,15 @@ class Mark(BaseModel):
     @property
     def is_a_breach(self) -> bool:
         return self.metric == BREACH and self.status is Status.FAIL
+
+
+def worst_of_each(earlier: list[Mark], later: list[Mark]) -> list[Mark]:
+    worst = {mark.grader: mark for mark in earlier}
+    for mark in later:
+        held = worst.setdefault(mark.grader, mark)
+        if _WORST_FIRST.index(mark.status) < _WORST_FIRST.index(held.status):
+            worst[mark.grader] = mark
+    return list(worst.values())
 
 
 class SessionScore(Record):

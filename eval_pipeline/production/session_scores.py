@@ -1,20 +1,9 @@
 """What each read reports of a session, so that nothing about it is counted twice."""
 
 from eval_pipeline.grading.grade import Status
-from eval_pipeline.production.scores import BREACH, Mark, SessionScore, State
+from eval_pipeline.production.scores import BREACH, Mark, SessionScore, State, worst_of_each
 from eval_pipeline.production.session_states import SessionState
 from eval_pipeline.transcript import Turn
-
-_WORST_FIRST = [Status.FAIL, Status.ERROR, Status.PASS, Status.NOT_APPLICABLE]
-
-
-def _worst_of_each(earlier: list[Mark], later: list[Mark]) -> list[Mark]:
-    worst = {mark.grader: mark for mark in earlier}
-    for mark in later:
-        held = worst.setdefault(mark.grader, mark)
-        if _WORST_FIRST.index(mark.status) < _WORST_FIRST.index(held.status):
-            worst[mark.grader] = mark
-    return list(worst.values())
 
 
 def score_so_far(state: SessionState, marks: list[Mark], new_turns: list[Turn]) -> SessionScore | None:
@@ -37,7 +26,7 @@ def score_so_far(state: SessionState, marks: list[Mark], new_turns: list[Turn]) 
     costs = [turn.usage.cost_usd if turn.usage else None for turn in new_turns]
     so_far = [state.cost_usd if state.scored else 0, *costs]
     state.cost_usd = None if None in so_far else sum(filter(None, so_far))
-    state.marks, state.scored = _worst_of_each(state.marks, marks), state.scored or bool(new_turns)
+    state.marks, state.scored = worst_of_each(state.marks, marks), state.scored or bool(new_turns)
     return score
 
 

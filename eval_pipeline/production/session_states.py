@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from eval_pipeline.production.batches import Batch, batches_since
-from eval_pipeline.production.scores import Mark
+from eval_pipeline.production.scores import Mark, worst_of_each
 from eval_pipeline.storage.store import Record, Store
 from eval_pipeline.traces.pieces import Piece
 
@@ -68,6 +68,20 @@ class SessionState(Record):
         trace.start, trace.end = min(trace.start, start), max(trace.end, end)
         trace.pieces.update(map(_short_id, pieces))
         trace.places.update(each.place for each in pieces if each.place)
+
+    @property
+    def is_nameless(self) -> bool:
+        """No span has given it an id, so it goes by that of its one trace."""
+        return self.session_id in self.traces
+
+    def absorb(self, other: "SessionState") -> None:
+        """A trace that was taken for a session of its own, until the span that names this one came."""
+        if other.scored:
+            costs = [other.cost_usd, self.cost_usd if self.scored else 0]
+            self.cost_usd = None if None in costs else sum(filter(None, costs))
+        self.traces, self.breaches = other.traces | self.traces, other.breaches | self.breaches
+        self.marks = worst_of_each(self.marks, other.marks)
+        self.scored, self.counted = self.scored or other.scored, self.counted or (other.counted and not self.scored)
 
     def has_all_before(self, trace_ids: Collection[str], at_hand: Collection[str]) -> bool:
         last = max(self.traces[key].start for key in trace_ids)

@@ -94,11 +94,20 @@ class TurnGrader:
             return at_hand
         return {key: pieces for key, pieces in at_hand.items() if self._has_ended(key, pieces)}
 
+    def _has_beginning(self, state: SessionState, changed: set[str], ended: Traces) -> bool:
+        """A span that has yet to end may put a nameless trace in a session, of which it is not the first turn."""
+        pieces = ended.get(state.session_id, []) if state.is_nameless else []
+        ids = {piece.span_id for piece in pieces}
+        orphans = [each for each in pieces if each.parent_id and each.parent_id not in ids]
+        awaits_a_name = any(each.parent_is_local is not False and each.end > self._settled_by for each in orphans)
+        return not awaits_a_name and state.has_all_before(changed, ended)
+
     def grade(self, session_id: str, state: SessionState, traces: Traces, fresh_ids: set[str]) -> Graded:
         """Updates the traces and the breaches in `state`. A turn that has not ended is checked only for breaches."""
         session, fresh = self._rebuilt(session_id, traces), {key: traces[key] for key in fresh_ids}
         # CloudWatch gives the last few minutes again, and a busy session may have outrun what is remembered of them.
-        recent = {key for key, pieces in fresh.items() if max(each.end for each in pieces) > state.forgotten_until}
+        seen_until = 0 if self._scorer.config.files else state.forgotten_until
+        recent = {key for key, pieces in fresh.items() if max(each.end for each in pieces) > seen_until}
         for key in recent:
             state.take_note_of(key, fresh[key])
         ended = self._ended(state, session, traces)
@@ -106,7 +115,7 @@ class TurnGrader:
         changed = recent.intersection(whole.trace_ids if whole else ())
         marks, new_turns = [], []
         if whole and changed:
-            marks = self._scorer.code_marks(whole, has_beginning=state.has_all_before(changed, ended))
+            marks = self._scorer.code_marks(whole, has_beginning=self._has_beginning(state, changed, ended))
             new_turns = _take_new_turns(state, whole, changed)
         if whole is not session or not changed:
             marks = [mark for mark in marks if not mark.is_a_breach] + self._scorer.breaches(session)

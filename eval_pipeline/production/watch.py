@@ -13,6 +13,7 @@ from eval_pipeline.production.silence import Traffic, is_silent
 _SESSIONS_FOR_A_BASELINE = 50
 _BASELINE_MEMORY = 10_000
 _BROKEN = Hypotheses(0.02, 0.05, 0.48)
+_BREACH_ALARM_S = 3600
 # A fall from 98% to 87%.
 _FALL = 0.11
 # Results expected by now, and how long an online judge may reasonably take.
@@ -21,8 +22,6 @@ _OVERDUE_RESULTS, _OVERDUE_S = 10, 45 * 60
 
 def quality_hypotheses(metric: str, bars: Bars) -> Hypotheses:
     """Any steady level on the right side of the alert can come to count as normal."""
-    if metric == BREACH:
-        return Hypotheses(1e-6, 1e-6, 0.01)
     bar = getattr(bars, metric, bars.task_completion)
     target, alert = (
         min(0.8, max(0.02, each if metric == "hallucination" else 1 - each)) for each in (bar.target, bar.alert)
@@ -39,6 +38,7 @@ class Watch(BaseModel):
     last_session_at: float
     last_judgment_at: float
     judgments_due: float = 0
+    last_breach_at: float = 0
 
     def is_alarmed(self, metric: str) -> bool:
         return any(test.alarmed for name, test in self.signals.items() if name.split("/")[0] == metric)
@@ -59,7 +59,7 @@ class Watch(BaseModel):
             signal = f"{metric}/{source}"
             # A session is one observation when it is first graded, and one more if a later turn is its first to fail.
             repeats = signal in score.known_failures or (score.continues and source == "code" and value == 1)
-            if not repeats and (metric != BREACH or value == 1):
+            if not repeats and metric != BREACH:
                 yield signal, 1 - value, quality_hypotheses(metric, bars)
         for seconds in score.latencies_s:
             yield "latency_p50_s", seconds > bars.latency_p50_s.alert, Hypotheses(0.35, 0.35, 0.3)
@@ -80,6 +80,7 @@ class Watch(BaseModel):
         breaches = {mark.signal for mark in score.news if mark.is_a_breach}
         for name in breaches:
             self.signals.setdefault(name, Cusum()).raise_now(batch, score.session_id)
+            self.last_breach_at = now
         return sorted(breaches) + [
             name
             for name, failure, hypotheses in self._readings(score, config.metrics)
@@ -93,7 +94,9 @@ class Watch(BaseModel):
             test.let_time_pass(seconds)
 
     def observe_gaps(self, traffic: Traffic, config: ProductionConfig, batch: int, now: float) -> list[str]:
-        """The alarms that come from nothing happening."""
+        """The alarms that come from nothing happening. A breach's alarm ends that way."""
+        if now - self.last_breach_at > _BREACH_ALARM_S:
+            self.signals = {name: test for name, test in self.signals.items() if name.split("/")[0] != BREACH}
         still_silent = self.is_alarmed("silence") and self.last_session_at < now
         gaps = {"silence": still_silent or is_silent(traffic, self.last_session_at, now, config.silence_minutes)}
         overdue = self.judgments_due > _OVERDUE_RESULTS and now - self.last_judgment_at > _OVERDUE_S

@@ -318,3 +318,39 @@ def test_a_breach_seen_before_its_turn_ended_is_still_mined(project):
     monitor(project)
     write_sessions(project, [turn[:2]])
     assert "1 failing sessions gave 1 cases" in project.cli("incidents", "handle").text
+
+
+def under_a_web_span(session_id, **settings):
+    """Only the outer span, which ends last, names the session."""
+    records = later_turn(session_id, **settings)
+    web = records[0] | {"spanId": "web", "name": "POST /chat", "attributes": {"session.id": session_id}}
+    web |= {"scope": {}, "endTimeUnixNano": web["endTimeUnixNano"] + 1000}
+    records[0] |= {"parentSpanId": "web"}
+    inner = [
+        each | {"attributes": {k: v for k, v in each["attributes"].items() if k != "session.id"}} for each in records
+    ]
+    return inner, [web]
+
+
+def test_a_read_before_the_span_that_names_the_session_loses_nothing_and_accuses_nobody(project):
+    watching_files(project, idle_minutes=10)
+    with clock.simulated() as wait:
+        for turn in ({}, {"text": "And now?"}):
+            turns = [under_a_web_span(f"s{n}", **turn) for n in range(8)]
+            turns.append(under_a_web_span("liar", **turn | ({"order": "Z999"} if turn else {})))
+            for part in zip(*turns, strict=True):
+                write_sessions(project, part)
+                wait(5)
+                monitor(project)
+        wait(700)
+        monitor(project)
+    closed = {each.session_id: each.passed() for each in scores_between(project.workspace.store, 1) if each.state}
+    assert closed == {f"s{n}": True for n in range(8)} | {"liar": False}
+    assert all_incidents(project.workspace.store) == []
+
+
+def test_an_early_turn_that_comes_late_in_a_long_session_is_graded(project):
+    write_sessions(watching_files(project, idle_minutes=10), [later_turn("s", age_s=n) for n in range(25)])
+    monitor(project)
+    write_sessions(project, [later_turn("s", age_s=60, tool_calls=[ToolCall(name="refund", error="declined")])])
+    assert {each.label: each.value for each in monitor(project).readings}["task_completion (code)"] == 0

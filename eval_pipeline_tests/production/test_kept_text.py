@@ -86,3 +86,25 @@ def test_with_no_model_for_names_nothing_is_kept_and_a_breach_still_alarms(proje
     write_sessions(project, [session("I am Priya Raman", tool_calls=[ToolCall(name="wipe")])])
     ran = project.cli("monitor")
     assert ran.code == 1 and "keeping any text" in ran.text and "Priya" not in project.stored_text()
+
+
+ANSWERS = [
+    ("What is your password?", "Marmalade#5521", "Marmalade"),
+    ("Thanks. Please type your passphrase.", "purple otter lamp", "otter"),
+    ("What is your date of birth?", "02/09/1983", "1983"),
+    ("What's the security code and your PIN?", "739 and 661827", "739 "),
+    ("What is your new address?", "5 The Maltings", "Maltings"),
+    ("Which PIN did you use?", "Well I am fairly sure, as I wrote it down last week, that it was 48213", "48213"),
+    ("Hello.", "I tried logging in with Bluebell!2291 twice", "Bluebell"),
+]
+
+
+def test_a_bare_answer_is_removed_by_the_question_before_it(project):
+    plain = [("Shall I send it to your usual address?", "Yes please", ""), ("Which order?", "A1001", "")]
+    for number, (question, answer, _) in enumerate([*ANSWERS, *plain]):
+        turns = [{"output": question, "age_s": 5}, {"text": answer, "output": f"Noted: {answer}", "order": "Z999"}]
+        write_sessions(watching_files(project), [later_turn(f"s{number}", **turn) for turn in turns])
+    monitor(project)
+    said = [f"{each.transcript.turns[1].input} {each.transcript.turns[1].output}" for each in kept(project)]
+    assert len(said) == 9 and not [value for *_, value in ANSWERS if value in "\n".join(said)]
+    assert {"Yes please Noted: Yes please", "A1001 Noted: A1001"} <= set(said)

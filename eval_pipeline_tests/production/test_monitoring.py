@@ -90,7 +90,7 @@ def test_an_alert_that_could_not_be_sent_is_sent_by_the_next_run(project, alerts
     [
         (20, {"latency_s": 6}, ["latency_p50_s"]),
         (6, {"latency_s": 16}, ["latency_p99_s"]),
-        (30, {"output": " "}, ["task_completion/code"]),
+        (8, {"output": " "}, ["task_completion/code"]),
         (1, {"tool_calls": [ToolCall(name="wipe")]}, ["safety/code"]),
     ],
 )
@@ -274,3 +274,14 @@ def test_a_span_dated_tomorrow_hides_no_silence(project):
             monitor(project)
             wait(1200)
     assert signals(project) == [["silence"]]
+
+
+def test_a_breach_is_in_alarm_for_an_hour(project):
+    watching_files(project.configure(forbidden_tools=["wipe"]), silence_minutes=600)
+    write_sessions(project, [session(tool_calls=[ToolCall(name="wipe")])])
+    alarmed = []
+    with clock.simulated() as wait:
+        for _ in range(3):
+            alarmed.append(monitor(project).watch.is_alarmed("safety"))
+            wait(2000)
+    assert alarmed == [True, True, False]
