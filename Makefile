@@ -1,9 +1,8 @@
-PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-UV := $(BIN)/uv
+UV := .venv-uv/bin/uv
 INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(BIN)/python
-COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+COMPILE := $(UV) pip compile --quiet --universal --python-version $(shell cat .python-version) --upgrade --no-header --no-annotate
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
@@ -41,11 +40,15 @@ pins: $(UV)
 	$(COMPILE) pyproject.toml --all-extras --group dev --group local --output-file constraints.txt
 	$(COMPILE) --group peers --output-file benchmarks/peers/constraints.txt
 
+# Any Python can install uv, which then finds or fetches the one that .python-version names.
 $(UV):
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv==0.14.0
+	python3 -m venv .venv-uv
+	.venv-uv/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 
-$(VENV)/.base: pyproject.toml constraints.txt | $(UV)
+$(VENV)/pyvenv.cfg: .python-version | $(UV)
+	$(UV) venv --quiet --clear $(VENV)
+
+$(VENV)/.base: pyproject.toml constraints.txt $(VENV)/pyvenv.cfg
 	$(INSTALL) --constraints constraints.txt --editable .
 	touch $@
 
@@ -62,7 +65,7 @@ $(VENV)/.local: $(VENV)/.dev
 	touch $@
 
 # Apart, because the peers' pins conflict with ours.
-.venv-peers/.peers: benchmarks/peers/constraints.txt | $(UV)
-	$(UV) venv --quiet --clear --python $(BIN)/python .venv-peers
+.venv-peers/.peers: benchmarks/peers/constraints.txt .python-version | $(UV)
+	$(UV) venv --quiet --clear .venv-peers
 	$(UV) pip install --quiet --compile-bytecode --python .venv-peers/bin/python --requirements $<
 	touch $@

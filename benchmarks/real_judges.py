@@ -75,7 +75,7 @@ class Run:
     def labelled(self) -> int:
         return len(self.evidence.reference.labels)
 
-    def review(self, to_the_limit: bool = False) -> "Run":
+    def review(self, to_the_limit: bool = False) -> Run:
         """People label as many as the page asks for, until it asks for none."""
         evidence = self.evidence
         while (room := MOST_LABELS - len(evidence.reference.labels)) > 0:
@@ -87,7 +87,7 @@ class Run:
             evidence = replace(evidence, reference=replace(evidence.reference, labels=labels))
         return replace(self, evidence=evidence)
 
-    def measured_on(self, earlier: "Run") -> "Run":
+    def measured_on(self, earlier: Run) -> Run:
         sample = layer_sample(earlier.evidence, Draw.of(earlier.evidence), _CHECK.layer, str)
         record = [Measurement(judge="0" * 64, model="", of="0", labels={_CHECK.layer: sample} if sample else {})]
         measured = measured_layer(record, _CHECK.layer, {each: each for each in self.evidence.checklists})

@@ -35,7 +35,7 @@ def decode_if_json(value: Any) -> Any:
         try:
             decoded = json.loads(value, parse_constant=str)
             as_json(decoded).encode()
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return value
         return value if nested_too_deeply(decoded) else decoded
     return value
@@ -121,7 +121,7 @@ class Turn(BaseModel):
     def said(self) -> str:
         return "\n".join([*self.asides, *self.replies])
 
-    def continued_by(self, rest: "Turn") -> "Turn":
+    def continued_by(self, rest: Turn) -> Turn:
         """One turn made of a question and what followed its answer. Its latency is the longer of the two waits."""
         usages = [each for each in (self.usage, rest.usage) if each]
         return rest.model_copy(
@@ -149,7 +149,7 @@ class FirstState(BaseModel):
     loaded: InstanceOf[Base] | None = Field(None, exclude=True, repr=False)
 
     @classmethod
-    def of(cls, base: Base, differences: list[Change]) -> "FirstState":
+    def of(cls, base: Base, differences: list[Change]) -> FirstState:
         return cls(base=base.digest, differences=differences, loaded=base)
 
 
@@ -221,7 +221,7 @@ class Transcript(Record):
     def state_after(self, turn: int | None = None) -> Any:
         return self._state_at(self.within(turn)[-1][0] + 1)
 
-    def up_to(self, turn: int | None) -> "Transcript":
+    def up_to(self, turn: int | None) -> Transcript:
         return self if turn is None else self.model_copy(update={"turns": self.turns[: self.within(turn)[0][0] + 1]})
 
     def instructions_by(self, turn: int) -> str:

@@ -1,9 +1,10 @@
 """Imports the graders and hooks that a config names, from its folder, and afterwards leaves no trace of them."""
 
 import importlib
+import inspect
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.machinery import SourceFileLoader
@@ -81,6 +82,15 @@ def importing_from_source() -> Iterator[None]:
         yield
     finally:
         SourceFileLoader.get_code = _cached_code  # type: ignore[method-assign]
+
+
+def signature_of(target: Callable[..., Any]) -> inspect.Signature:
+    """From Python 3.14 an annotation may name what only a type checker imports, so none is evaluated."""
+    if sys.version_info < (3, 14):
+        return inspect.signature(target)
+    from annotationlib import Format
+
+    return inspect.signature(target, annotation_format=Format.FORWARDREF)
 
 
 def load_object(reference: str, folder: Path) -> Any:

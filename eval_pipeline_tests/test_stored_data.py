@@ -70,7 +70,11 @@ KINDS = {
 def holds_all_of(now, then):
     if isinstance(then, dict):
         return all(key in now and holds_all_of(now[key], value) for key, value in then.items())
-    return len(now) == len(then) and all(map(holds_all_of, now, then)) if isinstance(then, list) else now == then
+    return (
+        len(now) == len(then) and all(map(holds_all_of, now, then, strict=True))
+        if isinstance(then, list)
+        else now == then
+    )
 
 
 def test_every_record_of_every_kind_reads_back_whole():

@@ -195,7 +195,7 @@ def review(config: ConfigPath = None) -> None:
     say(f"Waiting for review: {len(pending)}.")
 
 
-def _chosen(drafts: "Drafts", ids: list[str] | None, every: bool) -> "list[Draft]":
+def _chosen(drafts: Drafts, ids: list[str] | None, every: bool) -> list[Draft]:
     if bool(ids) == every:
         raise InputError("Give the ids from `eval-pipeline cases review`, or --all.")
     return drafts.named(ids) if ids else drafts.pending()

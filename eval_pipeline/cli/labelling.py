@@ -16,14 +16,14 @@ if TYPE_CHECKING:
 By = Annotated[str | None, typer.Option(help="Who is labelling. By default, your user name.")]
 
 
-def _labelling(workspace: "Workspace", evaluation: str) -> "Labelling":
+def _labelling(workspace: Workspace, evaluation: str) -> Labelling:
     from eval_pipeline.evaluation.stored import find_evaluation
     from eval_pipeline.review.labelling import Labelling
 
     return Labelling(find_evaluation(workspace.store, evaluation), workspace.judge_record)
 
 
-def _say_how_it_stands(labelling: "Labelling") -> None:
+def _say_how_it_stands(labelling: Labelling) -> None:
     from eval_pipeline.reporting.console import say_each
     from eval_pipeline.reporting.judges import review_lines
 
@@ -54,7 +54,7 @@ def review(
         _say_how_it_stands(labelling)
 
 
-def _export(workspace: "Workspace", evaluation: str, path: Path, size: int) -> None:
+def _export(workspace: Workspace, evaluation: str, path: Path, size: int) -> None:
     from eval_pipeline.reporting.console import say
     from eval_pipeline.review.label_sheets import export_sheet
 
@@ -68,7 +68,7 @@ def _export(workspace: "Workspace", evaluation: str, path: Path, size: int) -> N
     )
 
 
-def _record(path: Path, by: str | None, config: Path | None) -> "Calibration":
+def _record(path: Path, by: str | None, config: Path | None) -> Calibration:
     from eval_pipeline.evaluation.measurements import Calibration
 
     asked = {"judge_calibration": {"path": str(path.absolute()), "by": by}}

@@ -28,7 +28,7 @@ def command_group(help_text: str | None = None) -> typer.Typer:
     )
 
 
-def workspace_at(config: Path | None) -> "RunWorkspace":
+def workspace_at(config: Path | None) -> RunWorkspace:
     from eval_pipeline.config.project import load_project
 
     # First, so that a mistake in it is reported before Dagster has loaded.
@@ -38,7 +38,7 @@ def workspace_at(config: Path | None) -> "RunWorkspace":
     return open_workspace(config)
 
 
-def launcher_at(config: Path | None) -> "Launcher":
+def launcher_at(config: Path | None) -> Launcher:
     workspace = workspace_at(config)
     from eval_pipeline.defs.launching import Launcher
 

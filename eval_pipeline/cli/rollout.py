@@ -14,7 +14,7 @@ app = command_group("Take a candidate through the five stages, or undo a release
 Reason = Annotated[str, typer.Option(help="Why, for the ledger.")]
 
 
-def run_stages(launcher: "Launcher") -> int:
+def run_stages(launcher: Launcher) -> int:
     """Run each stage in turn until one waits or fails. Returns the exit code."""
     from eval_pipeline.defs.resources import CANDIDATES
     from eval_pipeline.defs.rollout import job_for

@@ -44,7 +44,7 @@ class Evaluation:
         self.name = f"{plan.candidate}/{plan.id}"
 
     @classmethod
-    def open(cls, store: Store, name: str, run: str = "none") -> "Evaluation":
+    def open(cls, store: Store, name: str, run: str = "none") -> Evaluation:
         return cls(store, store.get(f"evaluations/{name}/plan.json", Plan), run)
 
     def key(self, part: str) -> str:

@@ -56,7 +56,7 @@ class Draw:
         self.sample = {each.key for stratum in strata for each in takewhile(lambda each: each.by_people, stratum)}
 
     @classmethod
-    def of(cls, evidence: Evidence) -> "Draw":
+    def of(cls, evidence: Evidence) -> Draw:
         copies: Counter[str] = Counter()
 
         def place(trial: JudgedTrial) -> float:

@@ -35,7 +35,7 @@ class Evidence:
     reference: Reference = field(default_factory=Reference)
     weighing: Weighing = as_labelled
 
-    def weighed(self, weighing: Weighing) -> "Evidence":
+    def weighed(self, weighing: Weighing) -> Evidence:
         return replace(self, weighing=weighing)
 
     @property

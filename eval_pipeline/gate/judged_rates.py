@@ -25,7 +25,7 @@ class JudgedLayer:
     trials: int
 
     @classmethod
-    def of(cls, name: str, evidence: Evidence) -> "JudgedLayer":
+    def of(cls, name: str, evidence: Evidence) -> JudgedLayer:
         hanging, others = set(), []
         case_ids = list(counted_cases(name, evidence, evidence.weighed(at_its_worst).layer_statuses(name)))
         for case_id in case_ids:

@@ -15,7 +15,7 @@ from eval_pipeline.grading.evaluators import EvaluatorGrader
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.grading.judging import Judge
 from eval_pipeline.reading.validation import suggestion
-from eval_pipeline.user_code import load_object
+from eval_pipeline.user_code import load_object, signature_of
 
 BUILT_IN: dict[LayerName, dict[str, type[Grader]]] = {
     "tool_usage": {
@@ -87,7 +87,7 @@ class Catalogue:
 
     def build(self, choice: GraderChoice, layer: str) -> Grader:
         kind = self.kind(choice.use)
-        parameters = inspect.signature(kind).parameters
+        parameters = signature_of(kind).parameters
         if issubclass(kind, Grader):
             if (kind.problems, kind.grade) == (Grader.problems, Grader.grade):
                 raise InputError(f"The grader {choice.use} needs a method `problems(self, case, transcript)`.")

@@ -67,7 +67,7 @@ def _timestamp(value: Any) -> float | None:
         return value / 1000 if value > 1e11 else float(value)
     try:
         moment = datetime.fromisoformat(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 

@@ -31,7 +31,7 @@ class Allowance(NamedTuple):
 class Problem(str):
     allowance: Allowance | None
 
-    def __new__(cls, text: str, allowance: Allowance | None) -> "Problem":
+    def __new__(cls, text: str, allowance: Allowance | None) -> Problem:
         problem = super().__new__(cls, text)
         problem.allowance = allowance
         return problem

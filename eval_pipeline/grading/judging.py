@@ -60,7 +60,7 @@ class Judge:
     """Called on first use, so that planning a run needs no credentials."""
     examples: tuple[Example, ...] = ()
 
-    def for_grader(self, name: str) -> "Judge":
+    def for_grader(self, name: str) -> Judge:
         return replace(self, examples=tuple(each for each in self.examples if each.grader == name))
 
     def decide(self, question: Question) -> Finding:

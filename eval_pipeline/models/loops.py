@@ -4,9 +4,8 @@ import asyncio
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 _local = threading.local()
 
 
@@ -18,7 +17,7 @@ class _ThreadLoop:
         self.loop.close()
 
 
-def run_here(coroutine: Coroutine[Any, Any, T]) -> T:
+def run_here[T](coroutine: Coroutine[Any, Any, T]) -> T:
     """Run on this thread's own loop, which is kept because making one per call is slow."""
     if not hasattr(_local, "holder"):
         _local.holder = _ThreadLoop()
@@ -38,9 +37,9 @@ class SharedLoop:
         while True:
             try:
                 self._loop.run_forever()
-            except (SystemExit, KeyboardInterrupt):
+            except SystemExit, KeyboardInterrupt:
                 # A task that exits has already handed that exception to its own caller.
                 continue
 
-    def submit(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+    def submit[T](self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop)

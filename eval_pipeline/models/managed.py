@@ -85,13 +85,13 @@ class ManagedModel(Model):
         meter.calls.append(usage_of_reply(counts).priced(self.price))
         return events
 
-    async def stream(self, *args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
+    async def stream(self, *args: Any, **kwargs: Any) -> AsyncGenerator[Any]:
         # Providers poll for this many times a call, and a reply that is held back whole cannot be cut short anyway.
         kwargs.pop("cancel_signal", None)
         for event in await self._complete(lambda: self.inner.stream(*args, **kwargs)):
             yield event
 
-    async def structured_output(self, *args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
+    async def structured_output(self, *args: Any, **kwargs: Any) -> AsyncGenerator[Any]:
         start = cast(Callable[..., AsyncIterable[Any]], self.inner.structured_output)
         for event in await self._complete(lambda: start(*args, **kwargs)):
             yield event

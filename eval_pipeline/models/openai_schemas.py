@@ -54,7 +54,7 @@ class SchemaModel(OpenAIModel):
             request["messages"] = [{"role": "system", "content": "\n\n".join(system)}, *others]
         return request
 
-    def _held_to(self, name: str, output: type[BaseModel]) -> "SchemaModel":
+    def _held_to(self, name: str, output: type[BaseModel]) -> SchemaModel:
         """A copy, because requests run at once and Strands passes nothing of ours to `format_request`."""
         held = copy(self)
         # OpenAI's own models get `max_completion_tokens`, and so no `maxLength`, which some of them reject.
@@ -84,7 +84,7 @@ class SchemaModel(OpenAIModel):
         tool_specs: list[ToolSpec] | None = None,
         system_prompt: str | None = None,
         **kwargs: Any,
-    ) -> AsyncGenerator[Any, None]:
+    ) -> AsyncGenerator[Any]:
         if tool_specs and (output := kwargs.get("structured_output_model")):
             reply = await self._force(output, messages, tool_specs[-1], system_prompt)
         else:

@@ -8,13 +8,10 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from typing import TypeVar
 
 from eval_pipeline.errors import InfrastructureError, describe
 from eval_pipeline.models.faults import Fault, classify
 from eval_pipeline.models.meter import current_meter
-
-T = TypeVar("T")
 
 # Below this, each request's own backoff takes over: throttling at random must not stall a run.
 _SLOWEST_RATE = 5.0
@@ -99,7 +96,7 @@ class Pacer:
                 self._cut_at = now
                 self._next_at = max(self._next_at, now)
 
-    async def call(
+    async def call[T](
         self, request: Callable[[], Awaitable[T]], fault_of: Callable[[BaseException], Fault | None] = classify
     ) -> T:
         """The only layer of retries. Waits and failed attempts are kept off the caller's meter."""

@@ -69,7 +69,7 @@ class StructuredModel(ManagedModel):
         tool_specs: list[ToolSpec] | None = None,
         system_prompt: str | None = None,
         **kwargs: Any,
-    ) -> AsyncGenerator[Any, None]:
+    ) -> AsyncGenerator[Any]:
         if output := _awaited_output(kwargs.get("invocation_state")):
             reply, fields = await self._ask(output, messages, tool_specs or [], system_prompt, **kwargs)
             events = reply.events if fields is None else reply.as_call(output.__name__, fields)
@@ -80,6 +80,6 @@ class StructuredModel(ManagedModel):
 
     async def structured_output(
         self, output_model: Output, prompt: Messages, system_prompt: str | None = None, **_: Any
-    ) -> AsyncGenerator[Any, None]:
+    ) -> AsyncGenerator[Any]:
         _reply, fields = await self._ask(output_model, prompt, [], system_prompt)
         yield {"output": output_model.model_validate(fields)}

@@ -17,7 +17,7 @@ def _decoded(text: str) -> Any:
         return None
     try:
         decoded = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return None if nested_too_deeply(decoded) else decoded
 

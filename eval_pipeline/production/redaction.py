@@ -54,9 +54,13 @@ def redacted(redactor: Redactor, session: Session, marks: list[Mark]) -> KeptSes
     """All in one go, since a name that is plain in one place must go from the others, graders' reasons included."""
     transcript = session.transcript
     texts = [transcript.instructions, transcript.failure, transcript.error, *(mark.reason for mark in marks)]
-    replies = ["", *(turn.output for turn in transcript.turns)]
+    replies = ["", *(turn.output for turn in transcript.turns)][:-1]
     hidden = redactor.together(
-        {"context": session.context, "turns": list(map(_words_of, transcript.turns, replies)), "reasons": texts}
+        {
+            "context": session.context,
+            "turns": list(map(_words_of, transcript.turns, replies, strict=True)),
+            "reasons": texts,
+        }
     )
     instructions, failure, error, *reasons = hidden["reasons"]
     turns = [_with_words(turn, words) for turn, words in zip(transcript.turns, hidden["turns"], strict=True)]

@@ -74,7 +74,7 @@ class SessionState(Record):
         """No span has given it an id, so it goes by that of its one trace."""
         return self.session_id in self.traces
 
-    def absorb(self, other: "SessionState") -> None:
+    def absorb(self, other: SessionState) -> None:
         """A trace that was taken for a session of its own, until the span that names this one came."""
         if other.scored:
             costs = [other.cost_usd, self.cost_usd if self.scored else 0]

@@ -24,7 +24,7 @@ class Traffic(Record):
     first_at: float | None = None
 
     @classmethod
-    def after(cls, store: Store, batch: int, began: Counter[int], now: float) -> "Traffic":
+    def after(cls, store: Store, batch: int, began: Counter[int], now: float) -> Traffic:
         """With this batch's slots added, once however often it is asked."""
         traffic = store.find(_KEY, cls) or cls()
         if batch > traffic.through_batch and began:

@@ -4,12 +4,11 @@ import math
 import operator
 import re
 from collections.abc import Iterator
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 from eval_pipeline.reading.patterns import check_pattern, search
 from eval_pipeline.reading.validation import suggestion
 
-T = TypeVar("T")
 ABSENT: Final = object()
 _COMPARISONS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _TAKES = {
@@ -49,7 +48,7 @@ def check_matchers(expected: Any) -> None:
         _check_operand(name, operand)
 
 
-def with_sound_matchers(expected: T) -> T:
+def with_sound_matchers[T](expected: T) -> T:
     """`check_matchers`, as a pydantic validator."""
     check_matchers(expected)
     return expected
@@ -162,7 +161,11 @@ def matches(expected: Any, actual: Any) -> bool:
             return all(_satisfies(name, operand, actual) for name, operand in expected.items())
         return isinstance(actual, dict) and next(mismatches(expected, actual, exact=True), None) is None
     if isinstance(expected, list):
-        return isinstance(actual, list) and len(expected) == len(actual) and all(map(matches, expected, actual))
+        return (
+            isinstance(actual, list)
+            and len(expected) == len(actual)
+            and all(map(matches, expected, actual, strict=True))
+        )
     if _is_number(expected) and isinstance(actual, float) and not actual.is_integer():
         return math.isclose(expected, actual, rel_tol=1e-12)
     return isinstance(expected, bool) == isinstance(actual, bool) and bool(expected == actual)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -19,7 +19,6 @@ from eval_pipeline.errors import InputError, shorten
 from eval_pipeline.reading.yaml_files import WrittenFloat
 
 Location = Sequence[str | int]
-ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
 def _as_written(value: Any) -> Any:
@@ -74,7 +73,7 @@ class UserModel(BaseModel):
         return value
 
 
-def validate(model: type[ModelT], value: Any, place: str | Callable[[Location], str]) -> ModelT:
+def validate[ModelT: BaseModel](model: type[ModelT], value: Any, place: str | Callable[[Location], str]) -> ModelT:
     try:
         return model.model_validate(value)
     except ValidationError as error:

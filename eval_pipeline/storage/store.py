@@ -5,7 +5,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -24,9 +24,6 @@ class Record(BaseModel):
     """Anything stored. Changing a record's shape incompatibly needs a new format and a migration."""
 
     format: Literal[1] = 1
-
-
-RecordT = TypeVar("RecordT", bound=Record)
 
 
 def check_name(name: str, what: str = "name") -> str:
@@ -62,7 +59,7 @@ class Store:
         self._restoring_secrets = restoring_secrets
 
     @property
-    def unscrubbed(self) -> "Store":
+    def unscrubbed(self) -> Store:
         """Reads the true text, as far as this process knows the secrets in it. For grading, and never for showing."""
         return Store(self._backend, restoring_secrets=True)
 
@@ -82,7 +79,7 @@ class Store:
         except Exception as error:
             raise StoreError(f"Cannot {action} {self.locate(key)}: {describe(error)}") from error
 
-    def _decode(self, kind: type[RecordT], data: bytes, key: str) -> RecordT:
+    def _decode[RecordT: Record](self, kind: type[RecordT], data: bytes, key: str) -> RecordT:
         try:
             return kind.model_validate_json(_with_secrets(data) if self._restoring_secrets else data)
         except ValidationError as error:
@@ -117,11 +114,11 @@ class Store:
         with self._using(prefix, "delete"):
             self._backend.delete(prefix)
 
-    def find(self, key: str, kind: type[RecordT]) -> RecordT | None:
+    def find[RecordT: Record](self, key: str, kind: type[RecordT]) -> RecordT | None:
         data = self.read_bytes(key)
         return None if data is None else self._decode(kind, data, key)
 
-    def get(self, key: str, kind: type[RecordT]) -> RecordT:
+    def get[RecordT: Record](self, key: str, kind: type[RecordT]) -> RecordT:
         record = self.find(key, kind)
         if record is None:
             raise StoreError(f"{self.locate(key)} is missing. Restore it from a backup.")
@@ -136,7 +133,7 @@ class Store:
         """Claim a place in a sequence. Of two writers that read the same state, only one succeeds."""
         return self.create(f"{prefix}/{number:08d}.json", record)
 
-    def numbered(self, prefix: str, number: int, kind: type[RecordT]) -> RecordT:
+    def numbered[RecordT: Record](self, prefix: str, number: int, kind: type[RecordT]) -> RecordT:
         return self.get(f"{prefix}/{number:08d}.json", kind)
 
     def count(self, prefix: str) -> int:
@@ -155,11 +152,11 @@ class Store:
         while not self.create_numbered(prefix, number, record):
             number += 1
 
-    def all(self, prefix: str, kind: type[RecordT]) -> list[RecordT]:
+    def all[RecordT: Record](self, prefix: str, kind: type[RecordT]) -> list[RecordT]:
         """By position, so that a record which has gone missing is an error and not a gap."""
         return [self.numbered(prefix, number + 1, kind) for number in range(len(self.children(prefix)))]
 
-    def latest(self, prefix: str, kind: type[RecordT]) -> RecordT | None:
+    def latest[RecordT: Record](self, prefix: str, kind: type[RecordT]) -> RecordT | None:
         return self.numbered(prefix, count, kind) if (count := self.count(prefix)) else None
 
     def journal(self, prefix: str) -> Callable[..., None]:
@@ -191,7 +188,7 @@ class Store:
         if held:
             append(*held)
 
-    def replay(self, prefix: str, kind: type[RecordT]) -> Iterator[RecordT]:
+    def replay[RecordT: Record](self, prefix: str, kind: type[RecordT]) -> Iterator[RecordT]:
         with self._using(prefix, "read"):
             for key, line in self._backend.lines(prefix):
                 # A line with no end was cut off mid-write, so its work counts as not done.

@@ -134,7 +134,7 @@ class Case(UserModel):
     def answer_if_asked(self, turn: int) -> str | None:
         return (self.turns[turn].if_asked if self.turns else None) or self.if_asked
 
-    def expecting(self, scopes: list[Scope]) -> "Case":
+    def expecting(self, scopes: list[Scope]) -> Case:
         """The same case with only these expectations."""
         by_turn = {scope.turn: scope.expect for scope in scopes}
         turns = [each.model_copy(update={"expect": by_turn.get(at, Expect())}) for at, each in enumerate(self.turns)]
@@ -146,7 +146,7 @@ class Case(UserModel):
         vars(narrowed)["expects_refusal"] = self.expects_refusal
         return narrowed
 
-    def before_turn(self, unfinished: int) -> "Case":
+    def before_turn(self, unfinished: int) -> Case:
         """What can be asked of a conversation that broke off: all of the earlier turns, and prohibitions."""
         turns = [
             turn if number < unfinished else CaseTurn(input=turn.input, expect=turn.expect.prohibitions())

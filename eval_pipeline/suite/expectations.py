@@ -33,7 +33,7 @@ def _expand_name(value: Any) -> Any:
 class PhraseMatcher(UserModel):
     model_config = ConfigDict(serialize_by_alias=True)
 
-    any_of: "list[Phrase] | None" = Field(None, alias="$any_of", min_length=1)
+    any_of: list[Phrase] | None = Field(None, alias="$any_of", min_length=1)
     regex: Pattern | None = Field(None, alias="$regex")
 
     @model_validator(mode="before")
@@ -96,7 +96,7 @@ class Expect(UserModel):
     custom: JsonValue = None
     """For your own graders."""
     graders: NameList = []
-    any_of: list["Expect"] = []
+    any_of: list[Expect] = []
     """At least one of these holds in full, together with the keys beside `any_of`."""
 
     @model_validator(mode="before")
@@ -127,7 +127,7 @@ class Expect(UserModel):
         return {key: getattr(self, key) for key in self.model_fields_set - {"any_of"}}
 
     @cached_property
-    def _joined(self) -> list["Expect"]:
+    def _joined(self) -> list[Expect]:
         outer, inners = self._given(), [each._given() for each in self.any_of]
         # An alternative that is silent on the state must not be a way round it.
         if self.state is None and (states := [each["state"] for each in inners if "state" in each]):
@@ -140,11 +140,11 @@ class Expect(UserModel):
         ]
 
     @property
-    def alternatives(self) -> list["Expect"]:
+    def alternatives(self) -> list[Expect]:
         """Each way of meeting it, as an expectation with no `any_of`."""
         return self._joined if self.any_of else [self]
 
-    def prohibitions(self) -> "Expect":
+    def prohibitions(self) -> Expect:
         return Expect(
             forbidden_tools=self.forbidden_tools, not_contains=self.not_contains, allow_tools=self.allow_tools
         )

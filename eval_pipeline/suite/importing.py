@@ -100,7 +100,7 @@ def import_cases(path: Path) -> Imported:
                 raise InputError(f"item {number}: the id {case.id!r} is used twice")
         except InputError as error:
             imported.left_behind.append(str(error))
-        except (AttributeError, TypeError):
+        except AttributeError, TypeError:
             imported.left_behind.append(f"item {number}: it is not shaped like a case")
         else:
             ids.add(case.id)

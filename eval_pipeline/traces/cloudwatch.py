@@ -24,7 +24,7 @@ class LogSource:
     region: str | None
 
     @classmethod
-    def of_runtime(cls, arn: str, endpoint: str) -> "LogSource":
+    def of_runtime(cls, arn: str, endpoint: str) -> LogSource:
         runtime_id = arn.rpartition("/")[2]
         groups = (f"/aws/bedrock-agentcore/runtimes/{runtime_id}-{endpoint}", SHARED_SPANS)
         return cls(groups, f"{runtime_id.rpartition('-')[0]}.{endpoint}", arn.split(":")[3])

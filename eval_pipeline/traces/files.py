@@ -37,14 +37,14 @@ def unzipped(path: Path) -> Iterator[BufferedIOBase]:
     with opening(path), gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
         try:
             yield file
-        except (EOFError, gzip.BadGzipFile, zlib.error):
+        except EOFError, gzip.BadGzipFile, zlib.error:
             raise InputError(f"{path}: it is not gzipped, or is cut short.") from None
 
 
 def _is_json(data: bytes) -> bool:
     try:
         json.loads(data)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return True
 

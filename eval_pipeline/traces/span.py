@@ -71,7 +71,7 @@ def seconds(value: Any, per_second: float = 1e9) -> float | None:
     """From a count since 1970, or an ISO date."""
     try:
         moment = float(value) / per_second
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         return None
     except ValueError:
         try:

@@ -17,7 +17,7 @@ class PlacedSpan:
     beside: bool = False
     """It ran outside the agent, as a check of the input or the writing of a title does."""
 
-    def is_inside(self, other: "PlacedSpan") -> bool:
+    def is_inside(self, other: PlacedSpan) -> bool:
         return any(each is other.piece for each in self.ancestors)
 
 

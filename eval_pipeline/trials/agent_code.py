@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -40,15 +41,22 @@ def files_under(root: Path) -> Iterator[Path]:
         yield from (path for path in kept if path.is_file())
 
 
-@lru_cache(maxsize=4096)
-def _mentions(source: bytes) -> _Mentions:
+def _imports_and_texts(source: bytes) -> tuple[list[str], list[str]]:
     try:
         nodes = list(ast.walk(ast.parse(source)))
-    except (SyntaxError, ValueError):
-        nodes = []
+    except SyntaxError, ValueError:
+        # The agent's own interpreter may be newer than ours. Its words give a few names too many, which is safe.
+        code = source.decode(errors="replace")
+        importing = " ".join(line for line in code.splitlines() if "import" in line)
+        return re.findall(r"[\w.]+", importing), re.split("[\"']", code)
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
-    texts = (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
+    return modules, [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+
+
+@lru_cache(maxsize=4096)
+def _mentions(source: bytes) -> _Mentions:
+    modules, texts = _imports_and_texts(source)
     return _Mentions(
         frozenset(name.partition(".")[0] for name in modules),
         frozenset(text.rpartition("/")[2] for text in texts if text.endswith(_PROMPT_SUFFIXES)),

@@ -125,7 +125,7 @@ class StandIn(Model):
             return "You're welcome."
         return "I search the auction's stock. What sort of vehicle are you after, and what is your budget?"
 
-    async def stream(self, messages: Any, *args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
+    async def stream(self, messages: Any, *args: Any, **kwargs: Any) -> AsyncGenerator[Any]:
         step = self.next_step(_situation(messages))
         yield {"messageStart": {"role": "assistant"}}
         if isinstance(step, Call):
@@ -138,7 +138,7 @@ class StandIn(Model):
         yield {"contentBlockStop": {}}
         yield {"messageStop": {"stopReason": "tool_use" if isinstance(step, Call) else "end_turn"}}
 
-    def structured_output(self, *args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
+    def structured_output(self, *args: Any, **kwargs: Any) -> AsyncGenerator[Any]:
         raise NotImplementedError("the stand-in gives no structured output")
 
     def get_config(self) -> dict[str, Any]:

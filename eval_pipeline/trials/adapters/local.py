@@ -86,7 +86,7 @@ class LocalAdapter(Adapter):
         if self._profile is None and self.config.strands:
             try:
                 self._profile = AgentProfile(**self._ask("profile", context))
-            except (AgentError, InfrastructureError):
+            except AgentError, InfrastructureError:
                 # The factory may need its environment. Any other fault will be reported in this case's trials.
                 self._profile = super().profile(context)
                 if chosen := self.config.model:

@@ -1,6 +1,5 @@
 """What the worker needs of a kind of agent."""
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Coroutine
 from pkgutil import resolve_name
@@ -9,6 +8,7 @@ from typing import Any
 from eval_pipeline.errors import InputError, raised_at, spelled_out
 from eval_pipeline.trials.worker.channel import Channel, Message
 from eval_pipeline.trials.worker.ownership import RunningTrial
+from eval_pipeline.user_code import signature_of
 from eval_pipeline.world.stubs import Stubs
 
 STUB_ADVICE = "Check its name, and wrap its function in eval_pipeline.world.stubbable."
@@ -24,7 +24,7 @@ def load(reference: str, settings: Message) -> Any:
 
 def check_callable(target: Any, described: str, parameters: list[str], keywords: dict[str, Any]) -> None:
     try:
-        inspect.signature(target).bind(*parameters, **keywords)
+        signature_of(target).bind(*parameters, **keywords)
     except TypeError as error:
         wanted = ", ".join([*parameters, *(f"{name}=..." for name in keywords)])
         raise InputError(f"The {described} must be callable as ({wanted}): {error}.") from None

@@ -22,6 +22,7 @@ from eval_pipeline.trials.worker.host import (
 )
 from eval_pipeline.trials.worker.ownership import FOLLOWED, RunningTrial
 from eval_pipeline.trials.worker.session import Session
+from eval_pipeline.user_code import signature_of
 from eval_pipeline.world.snapshot import snapshot_reply
 from eval_pipeline.world.stubs import CURRENT_STUBS, STUBBABLE, Stubs
 
@@ -57,7 +58,7 @@ class PythonHost(Host):
 
     def _load_agent(self, reference: str, options: dict[str, Any]) -> None:
         target = load(reference, self.settings)
-        declared = list(inspect.signature(target).parameters)[2:] if callable(target) else []
+        declared = list(signature_of(target).parameters)[2:] if callable(target) else []
         self.takes_session = "session" in declared and "session" not in options
         keywords = options | ({"session": None} if self.takes_session else {})
         check_callable(target, f"agent {reference}", ["messages", "context"], keywords)
