@@ -24,6 +24,7 @@ MODELS = [
 # What each kind of call is made on, by a pattern of its action.
 TARGETS = {
     "s3:ListBucket": ["Store"],
+    "s3:DeleteObject": ["Store/production/text/2027-01-01/a.json", "Store/production/carried/a.json"],
     "s3:*": ["Store/evaluations/a/plan.json", "Store/rollout/ledger/00000001.json"],
     "logs:*": [
         f"{LOGS}{name}:*"
@@ -144,6 +145,6 @@ def test_the_pipelines_role_allows_every_call_that_it_makes_and_no_more(synthesi
         each for name, each in resources(synthesized, "AWS::IAM::Policy").items() if name.startswith("Pipeline")
     ]
     granted = {action for each in policy["PolicyDocument"]["Statement"] for action in listed(each["Action"])}
-    assert granted - needed == {"s3:DeleteObject", "s3:AbortMultipartUpload", "iam:PassRole"}
+    assert granted - needed == {"s3:AbortMultipartUpload", "iam:PassRole"}
     assert not allows(synthesized, "PipelineRole", "s3:DeleteObject", "Store/rollout/ledger/00000001.json")
     assert not allows(synthesized, "RuntimeRole", "s3:GetObject", "Store/evaluations/a/plan.json")
