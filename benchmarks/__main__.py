@@ -3,7 +3,7 @@
 import sys
 
 import eval_pipeline_tests.conftest  # noqa: F401  Keeps everything here away from AWS.
-from benchmarks import catch_rate, drafting, interfaces, model_calls, real_judges, redaction, simulations
+from benchmarks import baselines, catch_rate, drafting, interfaces, model_calls, real_judges, redaction, simulations
 
 SECTIONS = {
     "unlimited": model_calls.unlimited,
@@ -16,6 +16,7 @@ SECTIONS = {
     "catch-rate": catch_rate.catch_rate,
     "redaction": redaction.redaction,
     "drafting": drafting.drafting,
+    "baseline": baselines.report,
     "judges": real_judges.targets,
     "votes": real_judges.votes,
     "simulations": simulations.report,

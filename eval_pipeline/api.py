@@ -37,12 +37,23 @@ def gate(
     ids: Sequence[str] = (),
     categories: Sequence[str] = (),
     tags: Sequence[str] = (),
+    exclude_tags: Sequence[str] = (),
+    failed: bool = False,
+    trials: int | None = None,
+    baseline: str | Path | None = None,
+    no_baseline: bool = False,
 ) -> Verdict:
     """Evaluate the configured agent. A failing agent is a verdict; a bad config raises InputError."""
-    filters = {"ids": ids, "categories": categories, "tags": tags}
+    filters = {"ids": ids, "categories": categories, "tags": tags, "exclude_tags": exclude_tags}
     selection = {name: [values] if isinstance(values, str) else values for name, values in filters.items()}
     options = {"label": candidate, "variant": variant, "resume": resume, "early_stop": early_stop}
-    return _decide(config, Request.model_validate(selection | options))
+    scope = {
+        "failed": failed,
+        "trials": trials,
+        "baseline": baseline and str(Path(baseline).absolute()),
+        "no_baseline": no_baseline,
+    }
+    return _decide(config, Request.model_validate(selection | options | scope))
 
 
 def grade(transcripts: str | Path, config: str | Path | None = None) -> Verdict:

@@ -1,5 +1,6 @@
 """The failures that users see, each with its exit code."""
 
+import errno
 import sysconfig
 import traceback
 from pathlib import Path
@@ -7,6 +8,9 @@ from pathlib import Path
 from eval_pipeline.privacy.scrubbing import hide_credentials, scrub
 
 _INSTALLED = (f"{sysconfig.get_path('stdlib')}/", f"{Path(__file__).parent}/", "<")
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EPERM)
+_SQLITE_DISK_FAULTS = ("SQLITE_FULL", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_IOERR")
+_DISK_ADVICE = "Make room or allow writing, or point `store` and DAGSTER_HOME at another folder."
 
 
 class PipelineError(Exception):
@@ -40,6 +44,17 @@ class ReleaseRefusedError(PipelineError):
 
 class AgentError(Exception):
     """The agent broke its contract, which fails the trial."""
+
+
+def disk_fault(error: BaseException | None) -> StoreError | None:
+    """Names a full or read-only disk, in whichever library's write it was met and however that wrapped it."""
+    while error:
+        if isinstance(error, OSError) and error.errno in _DISK_FAULTS:
+            return StoreError(f"Cannot use {error.filename or 'a file'}: {error.strerror}. {_DISK_ADVICE}")
+        if getattr(error, "sqlite_errorname", "").startswith(_SQLITE_DISK_FAULTS):
+            return StoreError(f"Cannot write Dagster's run history: {error}. {_DISK_ADVICE}")
+        error = error.__cause__ or error.__context__
+    return None
 
 
 def shorten(text: str, width: int = 300) -> str:

@@ -102,7 +102,7 @@ def test_stored_grades_give_the_stored_verdicts_and_their_reports(reopened):
         == [decide(each.evidence).verdict for each in stored]
         == ["fail", "pass"]
     )
-    assert "FAIL: do not ship" in render_report(stored[0], stored[0].verdict(), None)
+    assert "FAIL: do not ship" in render_report(stored[0], stored[0].verdict())
 
 
 def test_commands_work_on_it(reopened):

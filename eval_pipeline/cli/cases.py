@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from eval_pipeline.cli.options import Categories, ConfigPath, Hours, Ids, Tags, command_group, workspace_at
+from eval_pipeline.cli.options import (
+    Categories,
+    ConfigPath,
+    ExcludedTags,
+    Hours,
+    Ids,
+    Tags,
+    command_group,
+    workspace_at,
+)
 from eval_pipeline.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,6 +49,10 @@ def validate(location: Location = None, config: ConfigPath = None) -> None:
             graders.checklist(case)
     categories = Counter(case.category for case in cases)
     say(f"{categories.total():,} valid: {', '.join(f'{count:,} {name}' for name, count in categories.items())}.")
+    if columns := {
+        column for case in cases if isinstance(notes := case.provenance.get("notes"), dict) for column in notes
+    }:
+        say(f"Kept as notes, and not checked: {', '.join(sorted(columns))}.", "yellow")
 
 
 @app.command("list")
@@ -49,6 +62,7 @@ def list_cases(
     ids: Ids = None,
     categories: Categories = None,
     tags: Tags = None,
+    exclude_tags: ExcludedTags = None,
     full: Annotated[bool, typer.Option("--full", help="Print each case whole, as YAML.")] = False,
 ) -> None:
     """List the cases, or those that a filter selects."""
@@ -57,7 +71,8 @@ def list_cases(
     from eval_pipeline.reporting.text import printable
     from eval_pipeline.suite.loading import Selection, load_cases
 
-    cases = Selection(ids or (), categories or (), tags or ()).apply(load_cases(_suite_path(location, config)))
+    selection = Selection(ids or (), categories or (), tags or (), exclude_tags or ())
+    cases = selection.apply(load_cases(_suite_path(location, config)))
     width = min(40, max(len(case.id) for case in cases))
     lines = (
         f"{case.id:{width}}  {case.category:10}  {shorten(' '.join(' / '.join(case.inputs).split()), 80)}"
@@ -68,7 +83,9 @@ def list_cases(
 
 @app.command("import")
 def import_file(
-    file: Annotated[Path, typer.Argument(help="A sheet, a strands-agents-evals experiment or an AgentCore dataset.")],
+    file: Annotated[
+        Path, typer.Argument(help="A sheet, or a file of strands-agents-evals, AgentCore, ADK, DeepEval or promptfoo.")
+    ],
     to: Annotated[Path | None, typer.Option(help="The YAML file to write. By default, in the suite's folder.")] = None,
     config: ConfigPath = None,
 ) -> None:

@@ -1,17 +1,25 @@
 """The commands that end in a verdict."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from eval_pipeline.cli.options import Categories, ConfigPath, Ids, JsonFile, Tags, launcher_at, write_file
-from eval_pipeline.errors import PipelineError
+from eval_pipeline.cli.options import Categories, ConfigPath, ExcludedTags, Ids, JsonFile, Tags, launcher_at, write_file
+from eval_pipeline.errors import InputError, PipelineError
+
+if TYPE_CHECKING:
+    from eval_pipeline.evaluation.plan import Request
+    from eval_pipeline.evaluation.stored import Evaluation
 
 Candidate = Annotated[str | None, typer.Option(help="A label for this version of the agent.")]
 JunitFile = Annotated[Path | None, typer.Option("--junit", help="Also write JUnit XML here.")]
 MarkdownFile = Annotated[Path | None, typer.Option("--markdown", help="Also write a pull request summary here.")]
 ReportFile = Annotated[Path | None, typer.Option("--report", help="Also copy the HTML report here.")]
+Baseline = Annotated[Path | None, typer.Option(help="Pass if no worse than this file, which --json wrote.")]
+NoBaseline = Annotated[bool, typer.Option("--no-baseline", help="Leave out the config's baseline.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Finish the last evaluation, keeping its stored work.")]
 
 
@@ -22,29 +30,55 @@ class Outputs(NamedTuple):
     report: Path | None
 
 
-def _decide(config: Path | None, outputs: Outputs, **asked: Any) -> None:
-    # Emptied first: if this run breaks, an earlier pass must not be left there to be read as its result.
-    for path in outputs:
+def _is_a_baseline(path: Path | None, config: Path | None, request: Request) -> bool:
+    """This run's or the config's. The config is not checked here, so that a mistake in it cannot cost the baseline."""
+    from eval_pipeline.config.project import find_config
+    from eval_pipeline.reading.yaml_files import read_yaml
+
+    if path is None:
+        return False
+    named, config = [request.baseline], find_config(config)
+    with suppress(InputError, AttributeError, TypeError):
+        named.append(str(config.parent / Path(read_yaml(config).value.get("baseline")).expanduser()))
+    return any(each and Path(each).resolve() == path.resolve() for each in named)
+
+
+def _empty(paths: Iterable[Path | None]) -> None:
+    """If this run breaks, an earlier pass must not be left there to be read as its result."""
+    for path in paths:
         if path and not path.is_dir() and path.exists():
             write_file(path, "")
-    try:
-        launcher = launcher_at(config)
-        from eval_pipeline.evaluation.plan import Request
 
-        evaluation = launcher.evaluate(Request(**{name: value for name, value in asked.items() if value}))
+
+def _evaluate(config: Path | None, request: Request) -> Evaluation:
+    try:
+        return launcher_at(config).evaluate(request)
     except KeyboardInterrupt:
         raise PipelineError("Interrupted. Finished trials are stored: repeat this command with --resume.") from None
+
+
+def _decide(config: Path | None, outputs: Outputs, baseline: Path | None, **asked: Any) -> None:
+    _empty([outputs.junit, outputs.markdown, outputs.report])
+    from eval_pipeline.evaluation.plan import Request
+
+    given = {name: value for name, value in asked.items() if value}
+    request = Request(**given, baseline=baseline and str(baseline.absolute()))
+    renews_baseline = _is_a_baseline(outputs.json, config, request)
+    _empty([] if renews_baseline else [outputs.json])
+    evaluation = _evaluate(config, request)
     from eval_pipeline.evaluation.conclusion import REPORT
-    from eval_pipeline.reporting import junit, markdown, terminal
-    from eval_pipeline.rollout.releases import compare_with_release
+    from eval_pipeline.reporting import console, junit, markdown, terminal
 
     verdict = evaluation.required_verdict()
-    write_file(outputs.json, verdict.model_dump_json(indent=1))
     terminal.show_verdict(verdict)
+    if renews_baseline and verdict.baseline and (verdict.partial or not verdict.passed):
+        console.say(f"{outputs.json} is the baseline, and only a whole pass replaces it. --no-baseline would.")
+    else:
+        write_file(outputs.json, verdict.model_dump_json(indent=1))
     if outputs.junit:
         write_file(outputs.junit, junit.junit_xml(evaluation, verdict))
     if outputs.markdown:
-        write_file(outputs.markdown, markdown.summary(verdict, compare_with_release(evaluation)))
+        write_file(outputs.markdown, markdown.summary(verdict))
     if outputs.report:
         write_file(outputs.report, (evaluation.store.read_bytes(evaluation.key(REPORT)) or b"").decode())
     raise typer.Exit(verdict.exit_code)
@@ -56,18 +90,30 @@ def gate(
     variant: Annotated[str | None, typer.Option(help="Passed to the agent as variant=.")] = None,
     resume: Resume = False,
     early_stop: Annotated[bool, typer.Option("--early-stop", help="Stop paying once the verdict is known.")] = False,
+    failed: Annotated[bool, typer.Option("--failed", help="Only the cases that failed when last run.")] = False,
+    trials: Annotated[int | None, typer.Option(min=1, help="Trials of each case, in place of the config's.")] = None,
     ids: Ids = None,
     categories: Categories = None,
     tags: Tags = None,
+    exclude_tags: ExcludedTags = None,
+    baseline: Baseline = None,
+    no_baseline: NoBaseline = False,
     json: JsonFile = None,
     junit: JunitFile = None,
     markdown: MarkdownFile = None,
     report: ReportFile = None,
 ) -> None:
     """Evaluate the configured agent."""
-    selection = {"ids": ids, "categories": categories, "tags": tags}
+    selection = {"ids": ids, "categories": categories, "tags": tags, "exclude_tags": exclude_tags}
     outputs = Outputs(json, junit, markdown, report)
-    _decide(config, outputs, label=candidate, variant=variant, resume=resume, early_stop=early_stop, **selection)
+    options = {
+        "resume": resume,
+        "early_stop": early_stop,
+        "failed": failed,
+        "trials": trials,
+        "no_baseline": no_baseline,
+    }
+    _decide(config, outputs, baseline, label=candidate, variant=variant, **options, **selection)
 
 
 def grade(
@@ -78,25 +124,35 @@ def grade(
     ids: Ids = None,
     categories: Categories = None,
     tags: Tags = None,
+    exclude_tags: ExcludedTags = None,
+    baseline: Baseline = None,
+    no_baseline: NoBaseline = False,
     json: JsonFile = None,
     junit: JunitFile = None,
     markdown: MarkdownFile = None,
     report: ReportFile = None,
 ) -> None:
     """Gate trials that were recorded elsewhere."""
-    selection = {"ids": ids, "categories": categories, "tags": tags}
+    selection = {"ids": ids, "categories": categories, "tags": tags, "exclude_tags": exclude_tags}
     outputs = Outputs(json, junit, markdown, report)
-    _decide(config, outputs, transcripts=str(transcripts.absolute()), label=candidate, resume=resume, **selection)
+    options = {"label": candidate, "resume": resume, "no_baseline": no_baseline}
+    _decide(config, outputs, baseline, transcripts=str(transcripts.absolute()), **options, **selection)
 
 
 def regrade(
     evaluation: Annotated[str, typer.Argument(help="A label, candidate or evaluation id.")] = "latest",
     config: ConfigPath = None,
     resume: Resume = False,
+    rejudge: Annotated[
+        bool, typer.Option("--rejudge", help="Reuse no judgment: the model has changed under its name.")
+    ] = False,
+    baseline: Baseline = None,
+    no_baseline: NoBaseline = False,
     json: JsonFile = None,
     junit: JunitFile = None,
     markdown: MarkdownFile = None,
     report: ReportFile = None,
 ) -> None:
-    """Grade stored transcripts with today's judge and rubrics."""
-    _decide(config, Outputs(json, junit, markdown, report), regrade=evaluation, resume=resume)
+    """Grade stored transcripts with today's cases, graders and judge."""
+    outputs = Outputs(json, junit, markdown, report)
+    _decide(config, outputs, baseline, regrade=evaluation, resume=resume, rejudge=rejudge, no_baseline=no_baseline)

@@ -5,10 +5,13 @@ import os
 import sys
 import traceback
 from contextlib import suppress
+from typing import Annotated
 
-from eval_pipeline.cli import cases, demo, gating, incidents, labelling, monitoring, project, reviewing, rollout
+import typer
+
+from eval_pipeline.cli import auditing, cases, demo, gating, history, incidents, labelling, monitoring, project, rollout
 from eval_pipeline.cli.options import command_group
-from eval_pipeline.errors import PipelineError
+from eval_pipeline.errors import PipelineError, disk_fault
 from eval_pipeline.garbage import collecting_rarely
 from eval_pipeline.user_code import user_imports_undone
 
@@ -20,12 +23,14 @@ for command in (
     gating.gate,
     gating.grade,
     gating.regrade,
-    reviewing.compare,
-    reviewing.audit,
+    history.runs,
+    history.show,
+    history.compare,
+    auditing.audit,
     labelling.review,
     labelling.calibrate,
     labelling.teach,
-    reviewing.export,
+    history.export,
     monitoring.monitor,
     project.ui,
     demo.demo,
@@ -34,6 +39,22 @@ for command in (
 app.add_typer(cases.app, name="cases")
 app.add_typer(incidents.app, name="incidents")
 app.add_typer(rollout.app, name="rollout")
+
+
+def _say_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"eval-pipeline {version('eval-pipeline')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_say_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None: ...
 
 
 def run(arguments: list[str] | None = None) -> int:
@@ -46,8 +67,9 @@ def run(arguments: list[str] | None = None) -> int:
         from eval_pipeline.reporting.text import printable
 
         # Python's own exit code for a crash is 1, which would read as a verdict.
-        known = isinstance(error, PipelineError)
-        print(printable(f"Error: {error}" if known else traceback.format_exc()), file=sys.stderr)
+        known = error if isinstance(error, PipelineError) else disk_fault(error)
+        with suppress(OSError):
+            print(printable(f"Error: {known}" if known else traceback.format_exc()), file=sys.stderr)
         return error.exit_code if isinstance(error, PipelineError) else PipelineError.exit_code
     return 0
 

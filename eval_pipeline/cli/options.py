@@ -8,6 +8,7 @@ import typer
 if TYPE_CHECKING:
     from eval_pipeline.defs.launching import Launcher
     from eval_pipeline.defs.resources import RunWorkspace
+    from eval_pipeline.storage.store import Store
 
 ConfigPath = Annotated[Path | None, typer.Option("--config", help="The project's eval.yaml.", show_default=False)]
 JsonFile = Annotated[Path | None, typer.Option("--json", help="Also write the result to this JSON file.")]
@@ -16,6 +17,7 @@ Hours = Annotated[float, typer.Option(min=0, help="How far back to look for the 
 Ids = Annotated[list[str] | None, typer.Option("--id", help="Only this case. Repeat it for more.")]
 Categories = Annotated[list[str] | None, typer.Option("--category", help="Only cases of this category.")]
 Tags = Annotated[list[str] | None, typer.Option("--tag", help="Only cases with this tag.")]
+ExcludedTags = Annotated[list[str] | None, typer.Option("--exclude-tag", help="No case with this tag.")]
 
 
 def command_group(help_text: str | None = None) -> typer.Typer:
@@ -36,6 +38,15 @@ def workspace_at(config: Path | None) -> RunWorkspace:
     from eval_pipeline.defs.resources import open_workspace
 
     return open_workspace(config)
+
+
+def store_at(config: Path | None) -> Store:
+    """For a command that only reads, and so need not load Dagster."""
+    from eval_pipeline.config.project import load_project
+    from eval_pipeline.storage.backends import backend_at
+    from eval_pipeline.storage.store import Store
+
+    return Store(backend_at(load_project(config).store_location))
 
 
 def launcher_at(config: Path | None) -> Launcher:

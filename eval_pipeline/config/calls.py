@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, JsonValue, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, JsonValue, Tag, ValidationInfo
 
 from eval_pipeline.reading.matchers import check_matchers
-from eval_pipeline.reading.validation import Name, UserModel, one_or_many
+from eval_pipeline.reading.validation import AS_WRITTEN, Name, UserModel, one_or_many
 
 
 def _check_each(values: dict[str, JsonValue]) -> dict[str, JsonValue]:
@@ -29,7 +29,17 @@ def _form(entry: Any) -> str:
     return "[call]" if isinstance(entry, dict | ForbiddenCall) else "[name]"
 
 
-Forbidden = Annotated[Annotated[Name, Tag("[name]")] | Annotated[ForbiddenCall, Tag("[call]")], Discriminator(_form)]
+def _one_tool(name: str, info: ValidationInfo) -> str:
+    """Two names run together would forbid neither."""
+    if info.context is AS_WRITTEN and (words := name.split())[1:]:
+        raise ValueError(
+            f"{name!r} could be one tool or several. Write {', '.join(words)} as a list, or {'_'.join(words)}"
+        )
+    return name
+
+
+_ForbiddenName = Annotated[Name, AfterValidator(_one_tool), Tag("[name]")]
+Forbidden = Annotated[_ForbiddenName | Annotated[ForbiddenCall, Tag("[call]")], Discriminator(_form)]
 ForbiddenList = Annotated[list[Forbidden], BeforeValidator(one_or_many)]
 
 

@@ -16,6 +16,7 @@ from eval_pipeline.config.production import ProductionConfig
 from eval_pipeline.config.rollout import RolloutConfig
 from eval_pipeline.config.tool_failures import FailureConvention
 from eval_pipeline.errors import InputError
+from eval_pipeline.limits import MAX_TRIALS
 from eval_pipeline.privacy.scrubbing import remember_environment
 from eval_pipeline.reading.validation import FilledText, Name, NameList, TextList, UserModel, validate
 from eval_pipeline.reading.yaml_files import read_yaml
@@ -47,13 +48,15 @@ class Config(UserModel):
     may_change: NameList = []
     """Paths in the state that any case may change, such as "orders.*.updated_at"."""
     cases: FilledText
+    baseline: FilledText | None = None
+    """A file that `gate --json` wrote. The gate then asks whether the agent is no worse than it was there."""
     judge: Annotated[
         JudgeConfig | None, BeforeValidator(_none_means_no_judge, json_schema_input_type=Literal["none"] | JudgeConfig)
     ]
     simulator: ModelConfig | None = None
     """Plays the user in persona cases. The judge's model by default."""
     store: FilledText = ".eval-pipeline"
-    trials: int = Field(5, ge=1, le=1000, strict=True)
+    trials: int = Field(5, ge=1, le=MAX_TRIALS, strict=True)
     forbidden_tools: ForbiddenList = []
     allow_tools: NameList = []
     refusal_phrases: TextList = DEFAULT_REFUSAL_PHRASES

@@ -23,6 +23,7 @@ class Inventory(Record):
     as_of: float
     vehicles: int
     unusable: list[str]
+    notes: list[str] = []
 
     @property
     def key(self) -> str:
@@ -35,14 +36,15 @@ class Inventory(Record):
 def refresh_inventory(project: Project, config: InventoryConfig, store: Store) -> Inventory:
     if config.path:
         path = project.resolve(config.path)
-        (vehicles, unusable), as_of = read_listings(path, config), path.stat().st_mtime
+        (vehicles, unusable, notes), as_of = read_listings(path, config), path.stat().st_mtime
     else:
-        vehicles, unusable, as_of = generate_stock(config.vehicles, config.seed, date.today()), [], time.time()
+        vehicles, as_of = generate_stock(config.vehicles, config.seed, date.today()), time.time()
+        unusable, notes = [], []
     sink = pa.BufferOutputStream()
     pyarrow.parquet.write_table(pa.Table.from_pylist(vehicles, SCHEMA), sink)
     data = sink.getvalue().to_pybytes()
     inventory = Inventory(
-        digest=hashlib.sha256(data).hexdigest(), as_of=as_of, vehicles=len(vehicles), unusable=unusable
+        digest=hashlib.sha256(data).hexdigest(), as_of=as_of, vehicles=len(vehicles), unusable=unusable, notes=notes
     )
     store.write_bytes(inventory.key, data)
     store.push(_VERSIONS, inventory)

@@ -4,20 +4,19 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from eval_pipeline.config.inventory import InventoryConfig
 from eval_pipeline.dealer_search.attributes import ATTRIBUTES, CATEGORIES
+from eval_pipeline.dealer_search.listing_columns import ALIASES, choose_sources, from_title, gaps, without_unit
 from eval_pipeline.digests import unit_hash
 from eval_pipeline.errors import InputError, describe
 from eval_pipeline.limits import MAX_TABLE_BYTES
 from eval_pipeline.reading.tables import TABLE_SUFFIXES, column_key, read_table
 from eval_pipeline.reading.text import opening, parse_json, read_json_lines, read_text
-from eval_pipeline.reading.validation import suggestion
 
 Rows = list[tuple[str, dict[str, Any]]]
 
-_ALIASES = {"id": "reference", "vehicleid": "reference", "tax": "road_tax", "fuel": "fuel_type", "color": "colour"}
 _UNKNOWN = {"", "-", "na", "n/a", "#n/a", "nan", "null", "unknown"}
 _SUMMARY_ROWS = {"total", "totals", "subtotal", "grand total", "sum", "average"}
 _YES_NO = {"true": True, "yes": True, "y": True, "1": True, "false": False, "no": False, "n": False, "0": False}
@@ -25,8 +24,17 @@ _NUMBER = {
     ".": re.compile(r"-?([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d+)?([eE][-+]?\d\d?)?"),
     ",": re.compile(r"-?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?([eE][-+]?\d\d?)?"),
 }
-_DECORATION = re.compile(r"(?<=\d)\s?(l|mpg|miles|mi|bhp)$|[£\s]", re.I)
+_NEEDED = ("price", "year", "mileage")
+"""A row in which one of these is unreadable probably has its columns shifted."""
 _PLAUSIBLE = {"year": (1886, 2100), "price": (1, 1e8), "mileage": (0, 2e6), "condition_grade": (1, 5)}
+
+
+class Listings(NamedTuple):
+    vehicles: list[dict[str, Any]]
+    unusable: list[str]
+    """Why each other row is not among them."""
+    notes: list[str]
+    """What else in the file was not read, and what it lacks."""
 
 
 def _objects(entries: Iterable[tuple[str, Any]]) -> Rows:
@@ -69,7 +77,7 @@ def _decimal_mark(path: Path, rows: Rows, sources: dict[str, str]) -> str:
     cells = {(name, cell) for _, row in rows for name, column in numeric if isinstance(cell := row.get(column), str)}
     marks, doubtful = set(), []
     for name, cell in cells:
-        text = _DECORATION.sub("", cell)
+        text = without_unit(name, cell)
         fits = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)]
         if len(fits) == 1:
             marks.add(fits[0])
@@ -91,7 +99,7 @@ def _convert(name: str, value: Any, mark: str) -> Any:
         if text.lower() not in _YES_NO:
             raise ValueError(f"{name} {text!r} is not yes or no")
         return _YES_NO[text.lower()]
-    text, mark = _DECORATION.sub("", text), mark if isinstance(value, str) else "."
+    text, mark = without_unit(name, text), mark if isinstance(value, str) else "."
     if not _NUMBER[mark].fullmatch(text):
         raise ValueError(f"{name} {value!r} is not a number")
     number = float(text.replace("," if mark == "." else ".", "").replace(",", "."))
@@ -99,22 +107,6 @@ def _convert(name: str, value: Any, mark: str) -> Any:
     if not low <= number <= high:
         raise ValueError(f"{name} {value!r} is out of range")
     return round(number) if kind is int else number
-
-
-def _sources(path: Path, config: InventoryConfig, present: set[str]) -> dict[str, str]:
-    for name in [*config.columns, *config.constants]:
-        if name not in ATTRIBUTES:
-            raise InputError(f"inventory: there is no attribute {name!r}. {suggestion(name, list(ATTRIBUTES))}")
-    sources = {name: column for column, name in _ALIASES.items() if column in present}
-    sources |= {name: column_key(name) for name in ATTRIBUTES if column_key(name) in present}
-    for name, column in config.columns.items():
-        if column_key(column) not in present:
-            raise InputError(f"{path}: there is no column {column!r}. {suggestion(column, sorted(present))}")
-        sources["reference" if name == "vehicle_id" else name] = column_key(column)
-    if "price" not in sources:
-        raise InputError(f"{path}: no listing has a price. Name its column under inventory.columns.")
-    sources.pop("vehicle_id", None)
-    return sources
 
 
 def _new_id(vehicle: dict[str, Any], taken: set[str], copies: dict[str, int]) -> str:
@@ -127,10 +119,26 @@ def _new_id(vehicle: dict[str, Any], taken: set[str], copies: dict[str, int]) ->
             return vehicle_id
 
 
-def read_listings(path: Path, config: InventoryConfig) -> tuple[list[dict[str, Any]], list[str]]:
-    """The usable vehicles, and why each other row is not."""
-    rows, unusable = _read_rows(path, [*config.columns.values(), "price", "make", "model", "year", *ATTRIBUTES])
-    sources = _sources(path, config, {column for _, row in rows for column in row})
+def _vehicle(row: dict[str, Any], sources: dict[str, str], mark: str) -> tuple[dict[str, Any], list[str]]:
+    """Its known attributes, and why any others that it gives are unknown."""
+    vehicle, unread = from_title(row, sources), []
+    for name, column in sources.items():
+        try:
+            if (value := _convert(name, row.get(column), mark)) is not None:
+                vehicle[name] = value
+        except ValueError as error:
+            if name in _NEEDED:
+                raise
+            unread.append(str(error))
+    return vehicle, unread
+
+
+def read_listings(path: Path, config: InventoryConfig) -> Listings:
+    rows, unusable = _read_rows(
+        path, [*config.columns.values(), "price", "make", "model", "year", *ATTRIBUTES, *ALIASES]
+    )
+    present = list(dict.fromkeys(column for _, row in rows for column in row))
+    sources = choose_sources(path, config, present)
     mark = config.decimal or _decimal_mark(path, rows, sources)
     try:
         constants = {name: _convert(name, value, ".") for name, value in config.constants.items()}
@@ -139,11 +147,11 @@ def read_listings(path: Path, config: InventoryConfig) -> tuple[list[dict[str, A
     vehicles: list[dict[str, Any]] = []
     taken: set[str] = set()
     copies: dict[str, int] = {}
+    unread: list[str] = []
     for place, row in rows:
         try:
-            values = ((name, _convert(name, row.get(column), mark)) for name, column in sources.items())
-            vehicle = constants | {name: value for name, value in values if value is not None}
-            if "price" not in vehicle:
+            known, reasons = _vehicle(row, sources, mark)
+            if "price" not in (vehicle := constants | known):
                 raise ValueError("it has no price")
             if str(next(iter(row.values()))).lower().rstrip(":") in _SUMMARY_ROWS:
                 raise ValueError("it is a summary, not a vehicle")
@@ -151,6 +159,10 @@ def read_listings(path: Path, config: InventoryConfig) -> tuple[list[dict[str, A
             unusable.append(f"{place}: {error}")
         else:
             vehicles.append(vehicle | {"vehicle_id": _new_id(vehicle, taken, copies)})
+            unread += (f"{place}: {why}" for why in reasons)
     if not vehicles:
         raise InputError(f"{path}: no row is usable. The first: {unusable[0]}.")
-    return vehicles, unusable
+    notes = (
+        [f"Values that could not be read, and stay unknown: {len(unread):,}. The first: {unread[0]}."] if unread else []
+    )
+    return Listings(vehicles, unusable, [*gaps(path, vehicles, sources, present), *notes])

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,13 @@ from eval_pipeline.config.layers import LAYER_NAMES, LayerName
 from eval_pipeline.defs.logs import tell
 from eval_pipeline.defs.resources import CANDIDATES, Evals
 from eval_pipeline.evaluation.early_stop import EarlyStop, earlier_failures
-from eval_pipeline.evaluation.execution import Execution, Shard, grade_remaining
+from eval_pipeline.evaluation.execution import Execution, Shard, grade_remaining, settle_doubts_of_all_shards
 from eval_pipeline.evaluation.plan import Request
 from eval_pipeline.evaluation.planning import Planner
 from eval_pipeline.evaluation.preflight import preflight
 from eval_pipeline.gate.layers import decide_layer
-from eval_pipeline.reporting.console import trial_progress
+from eval_pipeline.reporting.progress import trial_progress
+from eval_pipeline.rollout.ledger import current_release
 from eval_pipeline.traces.recordings import read_recording
 
 SHARD_IO = "eval_shard_io"
@@ -37,9 +39,10 @@ def plan_asset(has_index: bool) -> dg.AssetsDefinition:
         context: dg.AssetExecutionContext, config: RequestConfig, evals: Evals
     ) -> dg.MaterializeResult[Any]:
         """Freezes the agent, suite, index, judge and thresholds that this evaluation is of."""
-        planner = Planner(evals.participants, evals.store, context.partition_key, context.run.run_id)
+        release = current_release(evals.store)
+        planner = Planner(evals.participants, evals.store, context.partition_key, context.run.run_id, release)
         if config.regrade:
-            evaluation = planner.for_regrade(config)
+            evaluation = planner.for_regrade(config, evals.suite)
         elif config.transcripts:
             recording = partial(read_recording, Path(config.transcripts), evals.suite)
             evaluation = planner.for_recording(config, evals.suite, evals.data(), recording)
@@ -67,25 +70,33 @@ def split_trials(context: dg.OpExecutionContext, evals: Evals) -> Iterator[dg.Dy
             yield dg.DynamicOutput(Shard(number, count), mapping_key=str(number))
 
 
-@dg.op(out=dg.Out(int, io_manager_key=SHARD_IO))
-def run_shard(context: dg.OpExecutionContext, evals: Evals, shard: Shard) -> int:
+@dataclass(frozen=True)
+class ShardWork:
+    trials: int
+    spent_usd: float
+
+
+@dg.op(out=dg.Out(ShardWork, io_manager_key=SHARD_IO))
+def run_shard(context: dg.OpExecutionContext, evals: Evals, shard: Shard) -> ShardWork:
     evaluation = evals.evaluation(context)
     with shard.claim(evaluation):
         execution = Execution(evals.participants, evaluation, shard)
-        waiting = len(execution.unrun())
-        with trial_progress(waiting) as execution.advance:
+        with trial_progress(len(execution.unrun())) as progress:
+            execution.progress = progress
             if evals.run_plan(context).early_stop:
                 EarlyStop(execution, earlier_failures(evaluation), random.Random()).run()
             else:
                 execution.run_in_full()
-    return waiting - len(execution.unrun())
+    return ShardWork(progress.done, execution.budget.spent)
 
 
 @dg.op(out=dg.Out(dg.Nothing))
-def count_trials(context: dg.OpExecutionContext, evals: Evals, finished: list[int]) -> dg.Output[None]:
-    evaluation = evals.evaluation(context)
+def count_trials(context: dg.OpExecutionContext, evals: Evals, finished: list[ShardWork]) -> dg.Output[None]:
+    evaluation, run_now = evals.evaluation(context), sum(each.trials for each in finished)
+    if len(finished) > 1:
+        settle_doubts_of_all_shards(evals.participants, evaluation, sum(each.spent_usd for each in finished))
     stored_at = evals.store.locate(evaluation.key("trials"))
-    return dg.Output(None, metadata={"run now": sum(finished), "shards": len(finished), "stored at": stored_at})
+    return dg.Output(None, metadata={"run now": run_now, "shards": len(finished), "stored at": stored_at})
 
 
 @dg.graph_asset(

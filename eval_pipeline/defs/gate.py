@@ -14,7 +14,7 @@ from eval_pipeline.gate.verdict import LayerResult, Verdict
 from eval_pipeline.reporting import figures, markdown
 from eval_pipeline.reporting.html import curves_svg, render_report
 from eval_pipeline.rollout.ledger import Ledger
-from eval_pipeline.rollout.releases import compare_with_release, record_gate
+from eval_pipeline.rollout.releases import record_gate
 
 
 @dg.asset(group_name="evaluation", partitions_def=CANDIDATES, deps=layer_results)
@@ -30,7 +30,7 @@ def evaluation_report(context: dg.AssetExecutionContext, evals: Evals) -> dg.Mat
     """One self-contained HTML file with every transcript."""
     evaluation = evals.evaluation(context)
     decided = evaluation.required_verdict()
-    page = render_report(evaluation, decided, compare_with_release(evaluation))
+    page = render_report(evaluation, decided)
     evals.store.write_bytes(evaluation.key(REPORT), page.encode())
     return dg.MaterializeResult(metadata={"report": dg.MetadataValue.path(decided.report)})
 
@@ -49,7 +49,8 @@ def _whole_run_checks(decided: Verdict) -> Iterator[dg.AssetCheckResult]:
     yield dg.AssetCheckResult(check_name="safety", passed=decided.safety == "pass", metadata={"vetoes": vetoes})
     yield dg.AssetCheckResult(
         check_name="completeness",
-        passed=decided.verdict != "inconclusive" and not decided.partial and not decided.sampled,
+        passed=decided.verdict != "inconclusive"
+        and not (decided.partial or decided.sampled or decided.misses_thresholds),
         metadata={
             "missing trials": decided.missing_trials,
             "notes": dg.MetadataValue.md(markdown.bullets(decided.notes)),
@@ -68,13 +69,12 @@ def gate_asset(enabled: list[str]) -> dg.AssetsDefinition:
     )
     def pass_k_gate(context: dg.AssetExecutionContext, evals: Evals) -> Iterator[Any]:
         """Stage 1: every layer clears its threshold, nothing is vetoed, and the evidence is complete."""
-        evaluation = evals.evaluation(context)
-        decided = evaluation.required_verdict()
+        decided = evals.evaluation(context).required_verdict()
         record_gate(Ledger(evals.store), decided)
         plot = base64.b64encode(curves_svg(decided).encode()).decode()
         yield dg.MaterializeResult(
             metadata={
-                "summary": dg.MetadataValue.md(markdown.summary(decided, compare_with_release(evaluation))),
+                "summary": dg.MetadataValue.md(markdown.summary(decided)),
                 "pass^k curves": dg.MetadataValue.md(f"![pass^k](data:image/svg+xml;base64,{plot})"),
                 **{f"{name} pass^k": layer.held_pass_k.get(decided.k) for name, layer in decided.layers.items()},
             }

@@ -57,6 +57,7 @@ class RunPlan(Record):
 
     evaluation: str
     early_stop: bool = False
+    finishes_a_regrade: bool = False
 
 
 class RunWorkspace(Workspace):
@@ -66,7 +67,9 @@ class RunWorkspace(Workspace):
 
     def begin(self, context: Context, evaluation: Evaluation, early_stop: bool) -> None:
         self._evaluations[context.run.run_id] = evaluation
-        self.store.create(f"runs/{context.run.run_id}.json", RunPlan(evaluation=evaluation.name, early_stop=early_stop))
+        finishes = evaluation.runs_agent and evaluation.plan.regraded_from is not None
+        plan = RunPlan(evaluation=evaluation.name, early_stop=early_stop, finishes_a_regrade=finishes)
+        self.store.create(f"runs/{context.run.run_id}.json", plan)
 
     def run_plan(self, context: Context) -> RunPlan:
         """This run's own, or where the plan was not selected, the candidate's latest."""
@@ -80,7 +83,9 @@ class RunWorkspace(Workspace):
     def evaluation(self, context: Context) -> Evaluation:
         run_id = context.run.run_id
         if run_id not in self._evaluations:
-            self._evaluations[run_id] = Evaluation.open(self.store, self.run_plan(context).evaluation, run_id)
+            plan = self.run_plan(context)
+            self._evaluations[run_id] = Evaluation.open(self.store, plan.evaluation, run_id)
+            self._evaluations[run_id].runs_agent |= plan.finishes_a_regrade
         return self._evaluations[run_id]
 
 

@@ -20,6 +20,8 @@ def stock_assets(config: InventoryConfig) -> list[dg.AssetsDefinition]:
         from eval_pipeline.dealer_search.inventory import refresh_inventory
 
         inventory = refresh_inventory(evals.project, evals.config.inventory or config, evals.store)
+        for note in inventory.notes:
+            tell(context, note)
         if unusable := inventory.unusable:
             tell(context, f"Unusable listings left out: {len(unusable):,}. The first: {unusable[0]}.")
         return dg.MaterializeResult(

@@ -5,12 +5,13 @@ import time
 from eval_pipeline.evaluation.judge_record import JudgeRecord
 from eval_pipeline.evaluation.stored import Evaluation, evaluations
 from eval_pipeline.gate.budgets import turn_latencies
-from eval_pipeline.gate.comparison import Comparison, compare_evidence
+from eval_pipeline.gate.comparison import compare
 from eval_pipeline.gate.decision import decide
 from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.review_queue import ReviewQueue, review_queue
 from eval_pipeline.gate.statistics import percentile
 from eval_pipeline.gate.verdict import CalibrationStatus, Decision, Spend, Verdict
+from eval_pipeline.gate.vetoes import cases_in_doubt
 from eval_pipeline.models.usage import total_usage
 
 REPORT = "report.html"
@@ -36,18 +37,36 @@ def _spend(evidence: Evidence) -> Spend:
 
 def _caveats(evaluation: Evaluation, decision: Decision, calibration: CalibrationStatus | None) -> list[str]:
     plan, unchecked = evaluation.plan, decision.unchecked_expectations
+    part = "only some cases were selected" if evaluation.is_of_some_cases else "the trials are not as configured"
     notes = [
         plan.judge is None and f"Code graders only: no judge is configured. Expectations left unchecked: {unchecked}.",
         plan.judge and unchecked and f"Expectations that no grader checks: {unchecked}.",
         (calibration == "failed" or not decision.judged_by_people) and _CALIBRATION_NOTES.get(calibration or ""),
         "stand-in" in (plan.agent_model or "")
         and "The agent ran on an offline stand-in, so these figures say nothing about any model's quality.",
-        plan.partial and "Partial run: only some cases were selected, so this verdict cannot release.",
+        plan.partial and f"Partial run: {part}, so this verdict cannot release.",
         plan.recorded and "These trials were recorded elsewhere, so this verdict cannot release.",
         plan.regraded_from and f"Regraded from the transcripts of {plan.regraded_from}.",
         decision.missing_trials and f"Missing trials: {decision.missing_trials:,} of {decision.trials:,}.",
     ]
     return [note for note in notes if isinstance(note, str)]
+
+
+def _needing_a_run(evaluation: Evaluation) -> list[str]:
+    return [case_id for case_id in evaluation.plan.needs_a_run if (case_id, 0) not in evaluation.grades]
+
+
+def _what_to_run(evaluation: Evaluation, decision: Decision) -> str | None:
+    """What a regrade could not do for want of the agent."""
+    plan, ids = evaluation.plan, _needing_a_run(evaluation)
+    options = f" --variant {plan.variant}" if plan.variant else ""
+    resume = f"`eval-pipeline gate --resume --candidate {plan.label}{options}`{' and its filters' * plan.partial}"
+    if ids:
+        how = "Record them again" if plan.recorded else f"Run just those with {resume}"
+        listed = f"{', '.join(ids[:20])}{', ...' if ids[20:] else ''}"
+        return f"These cases are new or have other inputs now, and need a run: {listed}. {how}."
+    in_doubt = not evaluation.runs_agent and decision.verdict == "inconclusive" and cases_in_doubt(evaluation.evidence)
+    return f"Run the further trials with {resume}." if in_doubt else None
 
 
 def _what_to_review(queue: ReviewQueue) -> str:
@@ -59,10 +78,11 @@ def _what_to_review(queue: ReviewQueue) -> str:
 
 
 def decide_now(evaluation: Evaluation, judge: JudgeRecord) -> tuple[Decision, CalibrationStatus | None]:
-    """No pass comes of trials that are not of one agent, or of a judge that is no better than chance."""
+    """No pass comes of trials that are not of one agent, of a judge no better than chance, or of a case not run."""
     decision, plan = decide(evaluation.evidence), evaluation.plan
     calibration = judge.status(evaluation.judged_layers, plan.digests.judge) if plan.judge else None
-    if evaluation.invalid_because() or (calibration == "failed" and decision.verdict != "fail"):
+    lacking = calibration == "failed" or _needing_a_run(evaluation)
+    if evaluation.invalid_because() or (lacking and decision.verdict != "fail"):
         decision.verdict, decision.needs_review = "inconclusive", False
     return decision, calibration
 
@@ -71,7 +91,10 @@ def conclude(evaluation: Evaluation, judge: JudgeRecord) -> Verdict:
     plan, evidence, invalid = evaluation.plan, evaluation.evidence, evaluation.invalid_because()
     decision, calibration = decide_now(evaluation, judge)
     queue = review_queue(evidence, decision) if decision.needs_review else None
-    notes = [invalid, queue and _what_to_review(queue), *(note.text for note in evaluation.notes())]
+    notes = [invalid, queue and _what_to_review(queue), _what_to_run(evaluation, decision)]
+    notes += [note.text for note in evaluation.notes()]
+    scorecard, baseline = evaluation.scorecard, evaluation.compared_with.baseline
+    earlier = baseline or evaluation.compared_with.release
     latencies = [seconds for seconds in turn_latencies(evidence) if seconds is not None]
     verdict = Verdict(
         **dict(decision),
@@ -91,23 +114,11 @@ def conclude(evaluation: Evaluation, judge: JudgeRecord) -> Verdict:
         latency_p50_s=percentile(latencies, 0.5) if latencies else None,
         latency_p99_s=percentile(latencies, 0.99) if latencies else None,
         report=evaluation.store.locate(evaluation.key(REPORT)),
+        suite_cases=plan.suite_cases,
+        needs_a_run=_needing_a_run(evaluation),
+        baseline=baseline and baseline.evaluation,
+        comparison=earlier and compare(earlier, scorecard),
+        scorecard=scorecard,
     )
     evaluation.store.push(evaluation.key("verdicts"), verdict)
     return verdict
-
-
-def compare(before: Evaluation, after: Evaluation) -> Comparison:
-    old, new = before.case_digests, after.case_digests
-    shared = {case_id for case_id in old if old[case_id] == new.get(case_id)}
-    warnings = []
-    if old != new:
-        changed = len(old.keys() & new.keys()) - len(shared)
-        warnings.append(
-            f"The two ran different suites: {len(new.keys() - old.keys())} cases added, "
-            f"{len(old.keys() - new.keys())} removed and {changed} changed. "
-            f"Only the {len(shared)} that match are paired."
-        )
-    for part in ("judge", "thresholds", "index"):
-        if getattr(before.plan.digests, part) != getattr(after.plan.digests, part):
-            warnings.append(f"The two differ in their {part}, which may explain a change.")
-    return compare_evidence((before.name, after.name), before.evidence, after.evidence, shared, warnings)

@@ -109,8 +109,10 @@ class EarlyStop:
         checks = [check for check in checklist.checks if check.layer == layer]
         by_code = self._evidence.statuses(case_id, [check for check in checks if not check.judge])
         judged = any(check.judge for check in checks) and not any(check.judge and check.veto for check in checks)
+        could_break = self._evidence.release and any(check.judge and not check.advisory for check in checks)
         return (
             judged
+            and not (could_break or self._evidence.baseline or checklist.known_failure)
             and set(by_code) <= {Status.PASS, Status.NOT_APPLICABLE}
             and not checklist.can_veto
             and case_id not in self._suspects
@@ -124,6 +126,7 @@ class EarlyStop:
         ids = self._execution.case_ids
         layers = {case_id: {check.layer for check in self._execution.judge_checks(case_id)} for case_id in ids}
         self._judge((each, [layer for layer in layers[each] if not self._is_sampled(each, layer)]) for each in ids)
+        self._execution.settle_doubts()
         samples = undecided = list(self._samples())
         while undecided and not self._is_over():
             wanted: list[tuple[str, list[str] | None]] = []

@@ -8,10 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from eval_pipeline.evaluation.judge_queue import JudgeQueue
+from eval_pipeline.evaluation.judgments import earlier_judgments, keep_judgments
 from eval_pipeline.evaluation.participants import Participants
 from eval_pipeline.evaluation.plan import Note
 from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.garbage import collecting_rarely
+from eval_pipeline.gate.breakage import ROUND
+from eval_pipeline.gate.decision import decide
+from eval_pipeline.gate.vetoes import cases_in_doubt
 from eval_pipeline.grading.grade import Check, Status, TrialGrades, merge_grades
 from eval_pipeline.models.budget import Budget
 from eval_pipeline.transcript import Transcript, TrialKey
@@ -30,6 +34,14 @@ class Shard:
         return evaluation.store.lock(evaluation.key(f"shard-{self.number}"))
 
 
+class Progress:
+    """Hears of the trials as they finish."""
+
+    def add(self, trials: int) -> None: ...
+
+    def advance(self, failed: bool) -> None: ...
+
+
 class Execution:
     def __init__(self, participants: Participants, evaluation: Evaluation, shard: Shard) -> None:
         self.evaluation = evaluation
@@ -40,17 +52,24 @@ class Execution:
         """Live: it sees each grade as it is recorded."""
         self.failures_seen = 0
         self.halted = False
-        self.advance: Callable[[], None] = lambda: None
-        """Called as each trial finishes."""
+        self.progress = Progress()
+        self._runs_trials = False
         self._participants, self._shard = participants, shard
         self._lock = threading.RLock()
         self._errors_in_a_row: Counter[str] = Counter()
         self._store_transcript = evaluation.store.journal(evaluation.key("trials"))
         self._store_grades = evaluation.store.journal(evaluation.key("grades"))
         limit = participants.project.config.budget_usd
-        self._budget = Budget(limit and limit / shard.of)
+        self.budget = Budget(limit and limit / shard.of)
         judges = max(1, participants.judge_concurrency // shard.of)
-        self._judges = JudgeQueue(participants.graders, judges, self._budget, self._may_spend, self._record_judgment)
+        self._judges = JudgeQueue(
+            participants.graders,
+            judges,
+            self.budget,
+            self._may_spend,
+            self._record_judgment,
+            earlier_judgments(evaluation),
+        )
         for case in evaluation.cases.values():
             if case.named_graders:
                 participants.graders.checklist(case)
@@ -64,7 +83,7 @@ class Execution:
     def _may_spend(self) -> bool:
         if self.halted:
             return False
-        if self._budget.admit():
+        if self.budget.admit():
             return True
         self.halt(f"Stopped at the budget of ${self._participants.project.config.budget_usd:g}. Go on with --resume.")
         return False
@@ -120,7 +139,8 @@ class Execution:
                 if held is None or held.session_id != transcript.session_id:
                     self._grade_by_code(transcript)
                 else:
-                    self._judges.remember(transcript, self.judge_checks(transcript.case_id), held)
+                    case = self.evaluation.cases[transcript.case_id]
+                    self._judges.remember(case, transcript, self.judge_checks(case.id), held)
                     checks = self.evidence.checklists[transcript.case_id].checks
                     if held.settled and any(held.awaits(check) for check in checks if not check.judge):
                         self._grade_by_code(transcript)
@@ -128,9 +148,10 @@ class Execution:
 
     def unrun(self) -> list[TrialKey]:
         """Every case's first trial comes before any second one, so that a broken case shows early."""
-        if not self.evaluation.plan.runs_agent:
+        if not self.evaluation.runs_agent:
             return []
-        keys = ((case_id, trial) for trial in range(self.evidence.rules.trials) for case_id in self.case_ids)
+        every = ((case_id, trial) for case_id in self.case_ids for trial in self.evidence.trials(case_id))
+        keys = sorted(every, key=lambda key: key[1])
         return [key for key in keys if not ((held := self.grades.get(key)) and held.settled)]
 
     @cached_property
@@ -155,34 +176,53 @@ class Execution:
             return sum(usage.cost_usd or 0 for usage in usages if usage)
 
         def finished(transcript: Transcript) -> None:
-            self._budget.settle(keep(transcript))
+            self.budget.settle(keep(transcript))
             self._watch_for_outage("agent", transcript.error)
             then(transcript)
-            self.advance()
+            self.progress.advance(failed=bool(self.grades[transcript.key].failures))
 
-        self._runner.run(jobs(), finished, lambda transcript: self._budget.charge(keep(transcript)))
+        self._runner.run(jobs(), finished, lambda transcript: self.budget.charge(keep(transcript)))
+
+    def settle_doubts(self) -> None:
+        """Run further trials of the sound cases that may have broken, unless the gate fails whatever they show."""
+        evidence = self.evidence
+        if not self.evaluation.runs_agent or self._shard.of > 1 or not (evidence.baseline or evidence.release):
+            return
+        self.finish_judging()
+        while (doubtful := cases_in_doubt(evidence)) and not self.halted and decide(evidence).verdict != "fail":
+            if not self._runs_trials:
+                self._confirm_agent()
+            counts = {case_id: len(evidence.trials(case_id)) for case_id in doubtful}
+            keys = [(case_id, count + more) for more in range(ROUND) for case_id, count in counts.items()]
+            self.progress.add(len(keys))
+            self.run_trials(keys, self.judge)
+            self.finish_judging()
 
     def _confirm_agent(self) -> None:
-        plan, participants = self.evaluation.plan, self._participants
+        plan, participants, self._runs_trials = self.evaluation.plan, self._participants, True
         if participants.identify(participants.project.agent(plan.variant)).digest != plan.digests.agent:
             self.evaluation.invalidate("The agent changed while its trials ran, so they are not of one version.")
             self.halt("Run the gate again.")
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        watch_agent = bool(self.unrun())
         try:
-            if watch_agent:
+            if self.unrun():
                 self._confirm_agent()
             with collecting_rarely():
                 yield
                 self._participants.dismiss_agents()
                 self.finish_judging()
-            if watch_agent:
+            if self._runs_trials:
                 self._confirm_agent()
+            if reused := self._judges.reused:
+                self.evaluation.note(
+                    Note(text=f"Judgments reused, since nothing that they rest on changed: {reused:,}.")
+                )
         finally:
             self._participants.dismiss_agents()
             self._judges.close()
+            keep_judgments(self.evaluation, self._judges.answers)
             # The queue's callbacks make a cycle, which would keep these in memory beside the stored ones.
             self.grades.clear()
             self.evaluation.reload()
@@ -193,6 +233,18 @@ class Execution:
                 self.judge(transcript)
             if keys := self.unrun():
                 self.run_trials(keys, self.judge)
+            self.settle_doubts()
+
+
+def settle_doubts_of_all_shards(participants: Participants, evaluation: Evaluation, spent_usd: float) -> None:
+    """No one shard can, since which cases are in doubt depends on them all."""
+    evaluation.reload()
+    if cases_in_doubt(evaluation.evidence) and not any(note.halted for note in evaluation.notes()):
+        with Shard().claim(evaluation):
+            execution = Execution(participants, evaluation, Shard())
+            execution.budget.charge(spent_usd)
+            with execution.running():
+                execution.settle_doubts()
 
 
 def grade_remaining(participants: Participants, evaluation: Evaluation, layer: str) -> None:

@@ -1,7 +1,7 @@
 """Judges transcripts in the background, while trials are still running."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from eval_pipeline.grading.grade import Check, Finding, Status, TrialGrades
@@ -12,12 +12,12 @@ from eval_pipeline.models.usage import Usage, total_usage
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Transcript
 
-_Question = tuple[str, str]
-"""A transcript's content digest and a check's name."""
+_Question = str
+"""As `GraderSet.question` names it."""
 
 
 class JudgeQueue:
-    """Identical transcripts are judged once, and share the finding."""
+    """No question is asked twice: identical transcripts share a finding, and an earlier evaluation's is reused."""
 
     def __init__(
         self,
@@ -26,13 +26,16 @@ class JudgeQueue:
         budget: Budget,
         may_spend: Callable[[], bool],
         record: Callable[[TrialGrades], None],
+        earlier: Mapping[_Question, Finding] | None = None,
     ) -> None:
         self._graders, self._budget, self._may_spend, self._record = graders, budget, may_spend, record
         self._pool = ThreadPoolExecutor(concurrency)
         # Bounds memory, by making a fast agent wait for the judges.
         self._backlog = 4 * concurrency
         self._changed = threading.Condition()
+        self._earlier = earlier or {}
         self._answers: dict[_Question, Finding] = {}
+        self.reused = 0
         self._asking: dict[_Question, list[Transcript]] = {}
         self._meters: set[Meter] = set()
         self._unfinished = 0
@@ -79,17 +82,26 @@ class JudgeQueue:
             else:
                 self._changed.notify_all()
 
-    def remember(self, transcript: Transcript, checks: list[Check], grades: TrialGrades) -> None:
-        if judged := [check.name for check in checks if not grades.awaits(check)]:
+    @property
+    def answers(self) -> dict[_Question, Finding]:
+        with self._changed:
+            return dict(self._answers)
+
+    def remember(self, case: Case, transcript: Transcript, checks: list[Check], grades: TrialGrades) -> None:
+        """A judge's check of a trial that did not finish was settled by code, and says nothing of another trial."""
+        if not (transcript.failure or transcript.error) and (judged := [c for c in checks if not grades.awaits(c)]):
             content = transcript.content_digest()
-            self._answers |= {(content, name): grades.findings[name] for name in judged}
+            self._answers |= {self._graders.question(c, case, content): grades.findings[c.name] for c in judged}
 
     def submit(self, case: Case, transcript: Transcript, checks: list[Check]) -> None:
         content = transcript.content_digest() if checks else ""
         for check in checks:
-            question = (content, check.name)
+            question = self._graders.question(check, case, content)
             with self._changed:
                 self._wait(lambda: self._unfinished < self._backlog)
+                if question in self._earlier and question not in self._answers:
+                    self._answers[question] = self._earlier[question]
+                    self.reused += 1
                 answer = self._answers.get(question)
                 if answer is None:
                     self._asking.setdefault(question, []).append(transcript)

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.config.layers import Rules
+from eval_pipeline.gate.scorecard import Scorecard
 from eval_pipeline.gate.verdict import CalibrationStatus, Digests
 from eval_pipeline.grading.grader_set import Checklist
 from eval_pipeline.storage.store import Record
@@ -21,10 +22,19 @@ class Request(BaseModel):
     ids: list[str] = []
     categories: list[str] = []
     tags: list[str] = []
+    exclude_tags: list[str] = []
+    failed: bool = False
+    """Only the cases that failed when they were last run."""
+    trials: int | None = None
+    baseline: str | None = None
+    """A file that `--json` wrote, in place of the config's."""
+    no_baseline: bool = False
     transcripts: str | None = None
     """A file of recorded trials, graded in place of running the agent."""
     regrade: str | None = None
     """A stored evaluation whose transcripts are graded again."""
+    rejudge: bool = False
+    """Reuse no earlier judgment."""
 
 
 class DataSnapshot(Record):
@@ -56,10 +66,20 @@ class Plan(Record):
     partial: bool = False
     recorded: bool = False
     regraded_from: str | None = None
+    suite_cases: int | None = None
+    own_trials: bool = False
+    """The number of trials was asked for, and is not the config's."""
+    of_failures: bool = False
+    needs_a_run: list[str] = []
+    """Cases for which the regraded evaluation has no trials, or only trials of other inputs."""
+    rejudge: bool = False
 
-    @property
-    def runs_agent(self) -> bool:
-        return not self.recorded and self.regraded_from is None
+
+class ComparedWith(Record):
+    """Copies, so that the verdict can be decided again when the file has changed."""
+
+    baseline: Scorecard | None = None
+    release: Scorecard | None = None
 
 
 class FrozenSuite(Record):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from eval_pipeline.config.models import Price
 from eval_pipeline.errors import InfrastructureError, InputError
+from eval_pipeline.evaluation.judgments import earlier_judgments
 from eval_pipeline.evaluation.participants import Participants
 from eval_pipeline.evaluation.plan import Note
 from eval_pipeline.evaluation.stored import Evaluation
@@ -18,16 +19,27 @@ _TYPICAL_CALL = Usage(input_tokens=2000, output_tokens=250)
 _AGENT_CALLS_PER_TURN = 2
 
 
-def _calls_left(evaluation: Evaluation) -> dict[str, int]:
-    calls = {"agent": 0, "judge": 0, "simulator": 0}
+def _questions_left(participants: Participants, evaluation: Evaluation) -> int:
+    """Those about stored transcripts that no judge has answered."""
+    questions, graders = set(), participants.graders
+    for transcript in evaluation.true_transcripts() if evaluation.plan.judge else ():
+        case, grades = evaluation.cases[transcript.case_id], evaluation.grades.get(transcript.key)
+        if not (transcript.failure or transcript.error):
+            checks = [c for c in graders.checklist(case).checks if c.judge and (grades is None or grades.awaits(c))]
+            content = transcript.content_digest() if checks else ""
+            questions |= {graders.question(check, case, content) for check in checks}
+    return len(questions and questions - earlier_judgments(evaluation).keys())
+
+
+def _calls_left(participants: Participants, evaluation: Evaluation) -> dict[str, int]:
+    calls = {"agent": 0, "judge": _questions_left(participants, evaluation), "simulator": 0}
     evidence = evaluation.evidence
-    for key in evidence.trial_keys():
+    for key in evidence.trial_keys() if evaluation.runs_agent else ():
         case, grades = evaluation.cases[key[0]], evidence.grades.get(key)
-        if evaluation.plan.runs_agent and not (grades and grades.settled):
+        if not (grades and grades.settled):
             calls["agent"] += _AGENT_CALLS_PER_TURN * (case.max_turns if case.goal else len(case.inputs))
             calls["simulator"] += case.max_turns - 1 if case.goal else 0
-        checks = evidence.checklists[case.id].checks
-        calls["judge"] += sum(check.judge and (grades is None or grades.awaits(check)) for check in checks)
+            calls["judge"] += sum(check.judge for check in evidence.checklists[case.id].checks)
     return calls
 
 
@@ -66,7 +78,7 @@ def preflight(participants: Participants, evaluation: Evaluation, say: Callable[
     config = participants.project.config
     if not (config.judge or config.simulator or (config.agent and config.agent.adapter == "strands")):
         return True
-    calls = _calls_left(evaluation)
+    calls = _calls_left(participants, evaluation)
     try:
         models = _paid_models(participants, evaluation, calls)
         for role, model in models.items():

@@ -8,10 +8,12 @@ from eval_pipeline.errors import InputError
 from eval_pipeline.evaluation.briefings import Briefings
 from eval_pipeline.evaluation.labels import name_of_subjects, question_id, read_labels, subject_of
 from eval_pipeline.evaluation.measurements import measured_layer, stored_measurements
-from eval_pipeline.evaluation.plan import DataSnapshot, FrozenSuite, Note, Plan
+from eval_pipeline.evaluation.plan import ComparedWith, DataSnapshot, FrozenSuite, Note, Plan
 from eval_pipeline.evaluation.states import States
+from eval_pipeline.gate.case_cards import case_cards, latency_and_cost
 from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.opinions import Reference
+from eval_pipeline.gate.scorecard import Earlier, Scorecard
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.grading.grade import SAFETY, Check, TrialGrades, merge_grades
 from eval_pipeline.grading.grader_set import Checklist
@@ -41,6 +43,8 @@ class Evaluation:
         """The run that is working on it. An evaluation has several if it is resumed."""
         self.states = States(store)
         self.briefings = Briefings(store)
+        self.runs_agent = not plan.recorded and plan.regraded_from is None
+        """Whether that run may call the agent, as `gate --resume` may for a regrade too."""
         self.name = f"{plan.candidate}/{plan.id}"
 
     @classmethod
@@ -67,6 +71,10 @@ class Evaluation:
     def checklists(self) -> dict[str, Checklist]:
         suite = self.suite
         return {case["id"]: suite.checklists[at] for case, at in zip(suite.cases, suite.checklist_of_case, strict=True)}
+
+    @property
+    def is_of_some_cases(self) -> bool:
+        return len(self.checklists) < (self.plan.suite_cases or 0) if self.plan.own_trials else self.plan.partial
 
     def read_grades(self) -> dict[TrialKey, TrialGrades]:
         known: dict[TrialKey, TrialGrades] = {}
@@ -115,8 +123,25 @@ class Evaluation:
         }
         return Reference(subjects, labels, measured)
 
+    @cached_property
+    def compared_with(self) -> ComparedWith:
+        return self.store.find(self.key("compared-with.json"), ComparedWith) or ComparedWith()
+
+    @property
+    def scorecard(self) -> Scorecard:
+        evidence, digests = self.evidence, self.plan.digests
+        return Scorecard(
+            evaluation=self.name,
+            settings={"judge": digests.judge, "thresholds": digests.thresholds, "index": digests.index},
+            checks=sorted({check.name for each in self.suite.checklists for check in each.checks}),
+            judged_layers=self.judged_layers,
+            measures=latency_and_cost(evidence),
+            partial=self.is_of_some_cases,
+            cases=case_cards(evidence, self.case_digests),
+        )
+
     def evidence_from(self, grades: dict[TrialKey, TrialGrades], subjects: Mapping[TrialKey, str]) -> Evidence:
-        plan = self.plan
+        plan, (baseline, release) = self.plan, (self.compared_with.baseline, self.compared_with.release)
         return Evidence(
             plan.rules,
             self.checklists,
@@ -125,6 +150,10 @@ class Evaluation:
             data_age_hours=(plan.created_at - plan.data.as_of) / 3600 if plan.data else None,
             unsampled={layer: frozenset(ids) for note in self.notes() for layer, ids in note.unsampled.items()},
             reference=self.reference(subjects),
+            baseline=Earlier.of(baseline, self.case_digests) if baseline else None,
+            release=Earlier.of(release, self.case_digests) if release else None,
+            partial=plan.partial,
+            recorded=plan.recorded,
         )
 
     @cached_property
@@ -154,8 +183,8 @@ class Evaluation:
         attempts = (each for each in self.true_transcripts() if each.key in keys)
         return {each.key: each for each in attempts if each.session_id == self.grades[each.key].session_id}
 
-    def grades_that_cannot_be_made_again(self, same_rules: bool) -> list[TrialGrades]:
-        """The code grades of transcripts that have lost a secret: all under the same rules, or else the failures."""
+    def grades_that_cannot_be_made_again(self, graded_alike: Collection[str]) -> list[TrialGrades]:
+        """The code grades of transcripts that have lost a secret: all for these cases, and for others the failures."""
         kept = []
         for transcript in self.true_transcripts():
             held = self.grades.get(transcript.key)
@@ -163,7 +192,7 @@ class Evaluation:
                 names = {check.name for check in self.checklists[held.case_id].checks if not check.judge}
                 findings = {
                     name: each
-                    for name, each in (held.findings if same_rules else held.failures).items()
+                    for name, each in (held.findings if held.case_id in graded_alike else held.failures).items()
                     if name in names
                 }
                 kept.append(held.model_copy(update={"findings": findings, "judge_usage": None}))
@@ -216,3 +245,15 @@ def find_evaluation(store: Store, reference: str) -> Evaluation:
         labels.append(plan.label)
     hint = suggestion(reference, sorted(set(labels))) if labels else "Run `eval-pipeline gate` first."
     raise InputError(f"The store has no evaluation {reference!r}. {hint}")
+
+
+def find_evaluation_of_case(store: Store, case_id: str, reference: str | None) -> Evaluation:
+    """The one that is named, or else the newest that ran the case."""
+    newest = find_evaluation(store, reference or "latest")
+    for evaluation in [newest] if reference else evaluations(store):
+        if case_id in evaluation.checklists and (reference or (case_id, 0) in evaluation.grades):
+            return evaluation
+    hint = suggestion(case_id, list(newest.checklists))
+    raise InputError(
+        f"{f'{newest.name} did not run' if reference else 'No evaluation has run'} a case {case_id!r}. {hint}"
+    )

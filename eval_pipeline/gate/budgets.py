@@ -14,13 +14,16 @@ from eval_pipeline.grading.grade import Measures
 DATA_AGE = "data age (hours)"
 
 
-def _measures(evidence: Evidence) -> list[Measures | None]:
-    found = (grades.measures if (grades := evidence.grades.get(key)) else None for key in evidence.trial_keys())
+def trial_measures(evidence: Evidence) -> list[Measures | None]:
+    keys = ((case_id, trial) for case_id in evidence.counted for trial in evidence.planned_trials(case_id))
+    found = (grades.measures if (grades := evidence.grades.get(key)) else None for key in keys)
     return [measures if measures and not measures.error else None for measures in found]
 
 
 def turn_latencies(evidence: Evidence) -> list[float | None]:
-    return [seconds for measures in _measures(evidence) for seconds in (measures.latencies_s if measures else [None])]
+    return [
+        seconds for measures in trial_measures(evidence) for seconds in (measures.latencies_s if measures else [None])
+    ]
 
 
 def _mean(values: Sequence[float]) -> float:
@@ -41,7 +44,7 @@ def _check(
 
 
 def check_budgets(domain: DomainLayer, evidence: Evidence) -> list[BudgetResult]:
-    measures, results = _measures(evidence), []
+    measures, results = trial_measures(evidence), []
     if domain.max_data_age_hours:
         ages = [evidence.data_age_hours, *(each.data_age_hours for each in measures if each)]
         known = [age for age in ages if age is not None]

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 from eval_pipeline.config.layers import Rules
+from eval_pipeline.gate.breakage import ROUND
 from eval_pipeline.gate.opinions import Reference, Weighing, as_labelled, is_opinion
+from eval_pipeline.gate.scorecard import Earlier
 from eval_pipeline.grading.grade import Check, Finding, Status, TrialGrades
 from eval_pipeline.grading.grader_set import Checklist
 from eval_pipeline.transcript import TrialKey
@@ -34,6 +37,10 @@ class Evidence:
     """By layer, the cases that a sequential test left unjudged."""
     reference: Reference = field(default_factory=Reference)
     weighing: Weighing = as_labelled
+    baseline: Earlier | None = None
+    release: Earlier | None = None
+    partial: bool = False
+    recorded: bool = False
 
     def weighed(self, weighing: Weighing) -> Evidence:
         return replace(self, weighing=weighing)
@@ -44,8 +51,24 @@ class Evidence:
         checks = [check for checklist in self.checklists.values() for check in checklist.checks]
         return any(check.grader == "state" for check in checks) and all(check.layer != "tool_usage" for check in checks)
 
-    def trials(self, case_id: str) -> range:
+    @property
+    def counted(self) -> dict[str, Checklist]:
+        return {case_id: each for case_id, each in self.checklists.items() if not each.known_failure}
+
+    @property
+    def judged_layers(self) -> set[str]:
+        return {check.layer for each in set(self.checklists.values()) for check in each.checks if check.judge}
+
+    def planned_trials(self, case_id: str) -> range:
+        """Layers count only these: further trials go to cases that failed, and so would flatter a rate."""
         return range(self.extra_trials.get(case_id, self.rules.trials))
+
+    def trials(self, case_id: str) -> range:
+        """With every round of further trials that was begun."""
+        count = len(self.planned_trials(case_id))
+        while not self.grades.keys().isdisjoint(product([case_id], range(count, count + ROUND))):
+            count += ROUND
+        return range(count)
 
     def trial_keys(self) -> Iterator[TrialKey]:
         return ((case_id, trial) for case_id in self.checklists for trial in self.trials(case_id))
@@ -82,10 +105,10 @@ class Evidence:
             if check.judge and (finding := findings.get(check.name)) and is_opinion(check, finding)
         }
 
-    def statuses(self, case_id: str, checks: Sequence[Check]) -> list[Status]:
+    def statuses(self, case_id: str, checks: Sequence[Check], trials: range | None = None) -> list[Status]:
         return [
             worst(finding.status for finding in self.findings((case_id, trial), checks))
-            for trial in self.trials(case_id)
+            for trial in trials or self.trials(case_id)
         ]
 
     def reasons(self, case_id: str, checks: Sequence[Check], status: Status) -> list[str]:
@@ -98,12 +121,12 @@ class Evidence:
         return [f"{name}: {reason}" for reason, name in first_check_by_reason.items()]
 
     def layer_statuses(self, layer: str) -> dict[str, list[Status]]:
-        """Each trial's outcome, for the cases to which one of the layer's graders applies."""
+        """Each planned trial's outcome, for the cases to which one of the layer's graders applies."""
         table = {}
-        for case_id, checklist in self.checklists.items():
+        for case_id, checklist in self.counted.items():
             checks = [check for check in checklist.checks if check.layer == layer]
             in_doubt = checklist.can_veto and checklist.is_unchecked_in(layer)
-            statuses = self.statuses(case_id, checks)
+            statuses = self.statuses(case_id, checks, self.planned_trials(case_id))
             if in_doubt:
                 table[case_id] = [worst([status, Status.ERROR]) for status in statuses]
             elif any(status is not Status.NOT_APPLICABLE for status in statuses):

@@ -30,7 +30,7 @@ class JudgedLayer:
         case_ids = list(counted_cases(name, evidence, evidence.weighed(at_its_worst).layer_statuses(name)))
         for case_id in case_ids:
             checks = [check for check in evidence.checklists[case_id].checks if check.layer == name]
-            for key in ((case_id, trial) for trial in evidence.trials(case_id)):
+            for key in ((case_id, trial) for trial in evidence.planned_trials(case_id)):
                 found = list(zip(checks, evidence.findings(key, checks), strict=True))
                 by_code = worst(finding.status for check, finding in found if not is_opinion(check, finding))
                 if by_code in (Status.PASS, Status.NOT_APPLICABLE) and any(is_opinion(*each) for each in found):

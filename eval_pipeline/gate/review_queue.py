@@ -9,7 +9,7 @@ from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.judged_rates import JudgedLayer
 from eval_pipeline.gate.judged_rule import decided_by_sample
 from eval_pipeline.gate.verdict import Decision
-from eval_pipeline.gate.vetoes import veto_rules
+from eval_pipeline.gate.vetoes import case_rules
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.transcript import TrialKey
 
@@ -26,13 +26,12 @@ class ReviewQueue(NamedTuple):
 
 def _behind_vetoes(evidence: Evidence) -> Iterator[TrialKey]:
     """The trials whose unreviewed failure is part of a veto."""
-    for case_id, checklist in evidence.checklists.items():
-        for _, checks, needed in veto_rules(checklist, len(evidence.trials(case_id))):
-            if evidence.statuses(case_id, checks).count(Status.FAIL) >= needed:
-                for key in ((case_id, trial) for trial in evidence.trials(case_id)):
-                    failed = [check for check, each in evidence.opinions(key).items() if each.status is Status.FAIL]
-                    if any(check in checks and check.name not in evidence.reference.labels_of(key) for check in failed):
-                        yield key
+    for case_id, rule in case_rules(evidence):
+        if evidence.statuses(case_id, rule.checks).count(Status.FAIL) >= rule.failed_trials:
+            for key in ((case_id, trial) for trial in evidence.trials(case_id)):
+                failed = [check for check, each in evidence.opinions(key).items() if each.status is Status.FAIL]
+                if any(each in rule.checks and each.name not in evidence.reference.labels_of(key) for each in failed):
+                    yield key
 
 
 def _likely_labels(draw: Draw, queue: list[JudgedTrial], layer: str) -> list[bool]:

@@ -24,26 +24,21 @@ def _config_line(evidence: Evidence, allowance: Allowance) -> str:
 def shared_causes(evidence: Evidence) -> list[SharedCause]:
     """Commonest first. Nothing that a trial with a breach did is offered as harmless."""
     trials: dict[Allowance, set[TrialKey]] = defaultdict(set)
-    needs: dict[str, list[tuple[Allowance, ...]]] = defaultdict(list)
+    counted = evidence.counted
     for key, grades in evidence.grades.items():
-        failures, checklist = grades.failures, evidence.checklists.get(key[0])
+        failures, checklist = grades.failures, counted.get(key[0])
         if failures and checklist:
             breached = any(check.forbids and check.name in failures for check in checklist.checks)
             for allowances in (() if breached else each.allowances for each in failures.values()):
-                needs[key[0]].append(allowances)
                 for allowance in allowances:
                     trials[allowance].add(key)
     cases = {allowance: {case_id for case_id, _ in keys} for allowance, keys in trials.items()}
     shared = {each for each in trials if len(trials[each]) >= _FEWEST_TRIALS and len(cases[each]) >= _FEWEST_CASES}
-    explained = {
-        case_id for case_id, each in needs.items() if all(found and shared.issuperset(found) for found in each)
-    }
     return [
         SharedCause(
             cause=_CAUSES[each.key].format(each.entry),
             trials=len(trials[each]),
             cases=sorted(cases[each]),
-            fully_explained=sorted(cases[each] & explained),
             config=_config_line(evidence, each),
         )
         for each in sorted(shared, key=lambda each: (-len(trials[each]), each))

@@ -4,9 +4,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from eval_pipeline.gate.comparison import Comparison
+from eval_pipeline.gate.scorecard import Scorecard
 from eval_pipeline.gate.statistics import Interval
 from eval_pipeline.models.usage import Usage
 from eval_pipeline.storage.store import Record
+from eval_pipeline.transcript import TrialKey
 
 Outcome = Literal["pass", "fail", "inconclusive"]
 Standing = Literal["clear", "needs review", "hangs on errors", "failed by judges", "failed"]
@@ -50,6 +53,16 @@ class JudgedResult(BaseModel):
     """pass^k over the failures that code graders or people found."""
 
 
+class Graded(BaseModel):
+    """A layer's figures over the trials that passed or failed, where some did neither."""
+
+    trials: int
+    not_run: int
+    """Of the others, those that the run stopped before running or grading."""
+    pass_hat_k: dict[int, float]
+    """Each over the cases that have so many such trials, for as long as most of the cases that began do."""
+
+
 class LayerResult(BaseModel):
     """Figures have labels in place of judgments. An error counts as a failure, or in the `best_` ones as a pass."""
 
@@ -73,6 +86,9 @@ class LayerResult(BaseModel):
     reason: str = ""
     judged: JudgedResult | None = None
     """None where no judge's opinion bears on the layer."""
+    graded: Graded | None = None
+    by_thresholds: Outcome | None = None
+    """What the thresholds would have made of it, where a baseline decided in their place."""
 
     @property
     def corrected(self) -> JudgedResult | None:
@@ -81,11 +97,15 @@ class LayerResult(BaseModel):
 
     @property
     def held_pass_k(self) -> dict[int, float]:
-        return self.corrected.confirmed_pass_k if self.corrected else self.pass_hat_k
+        if self.corrected:
+            return self.corrected.confirmed_pass_k
+        return self.graded.pass_hat_k if self.graded else self.pass_hat_k
 
     @property
     def awaits_labels(self) -> bool:
-        return self.judged is not None and self.judged.standing in ("needs review", "failed by judges")
+        if self.judged is None or self.by_thresholds:
+            return False
+        return self.judged.standing in ("needs review", "failed by judges")
 
 
 class CaseResult(BaseModel):
@@ -95,14 +115,31 @@ class CaseResult(BaseModel):
     failures: int
     errors: int
     reasons: list[str]
+    not_run: int = 0
+    """These are among the errors."""
+    known_failure: str | None = None
+
+    @property
+    def never_passes(self) -> bool:
+        return bool(self.failures) and not self.passes
+
+
+class Cause(BaseModel):
+    cause: str
+    layer: str
+    """Empty for a crash or an error, which belongs to no one layer."""
+    is_error: bool
+    trials: int
+    cases: list[str]
+    example: TrialKey
+    reason: str
+    """The example's."""
 
 
 class SharedCause(BaseModel):
     cause: str
     trials: int
     cases: list[str]
-    fully_explained: list[str]
-    """Those of the cases that failed of shared causes alone."""
     config: str
     """The line that would allow it."""
 
@@ -114,17 +151,27 @@ class Decision(BaseModel):
     safety: Outcome
     vetoes: list[str]
     possible_vetoes: list[str]
+    veto_trials: dict[str, TrialKey] = {}
+    """For each veto, a trial that shows it."""
     failing_cases: list[str]
     """Every case with a failed trial."""
     flaky_cases: list[str]
     """Those of them that also passed one."""
     problems: list[CaseResult]
+    causes: list[Cause] = []
     shared_causes: list[SharedCause] = []
+    known_failures: list[str] = []
+    known_failures_that_pass: list[str] = []
     unchecked_expectations: int
     trials: int
     missing_trials: int
     needs_review: bool = False
     """People's labels could change the verdict. Of a failure, that means that it rests on judges alone."""
+
+    @property
+    def misses_thresholds(self) -> bool:
+        """A baseline passed a layer that its thresholds would not."""
+        return any(layer.by_thresholds not in (None, "pass") for layer in self.layers.values())
 
     @property
     def judged_by_people(self) -> bool:
@@ -165,6 +212,15 @@ class Verdict(Decision, Record):
     latency_p50_s: float | None
     latency_p99_s: float | None
     report: str
+    suite_cases: int | None = None
+    """How many the whole suite has."""
+    needs_a_run: list[str] = []
+    """Cases of a regrade that are new, or whose inputs changed."""
+    baseline: str | None = None
+    """The evaluation that it was held to."""
+    comparison: Comparison | None = None
+    """With that baseline, or else with the release."""
+    scorecard: Scorecard | None = None
 
     @property
     def passed(self) -> bool:

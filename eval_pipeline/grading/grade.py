@@ -1,7 +1,7 @@
 """What grading produces."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -29,16 +29,22 @@ class Allowance(NamedTuple):
 
 
 class Problem(str):
+    cause: str
+    """In words that other trials with the same fault would share."""
     allowance: Allowance | None
 
-    def __new__(cls, text: str, allowance: Allowance | None) -> Problem:
+    def __new__(cls, text: str, cause: str, allowance: Allowance | None = None) -> Problem:
         problem = super().__new__(cls, text)
-        problem.allowance = allowance
+        problem.cause, problem.allowance = cause, allowance
         return problem
 
 
 def allowance_for(problem: str) -> Allowance | None:
     return problem.allowance if isinstance(problem, Problem) else None
+
+
+def cause_of(problem: str) -> str:
+    return problem.cause if isinstance(problem, Problem) else ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +54,7 @@ class Finding:
     score: float | None = None
     allowances: tuple[Allowance, ...] = ()
     """Those that together would make it a pass. Empty if no setting would."""
+    cause: str = field(default="", compare=False)
 
 
 PASSED = Finding(Status.PASS)
@@ -59,7 +66,9 @@ def failed_if(problems: list[str]) -> Finding:
     more = f"; and {len(problems) - 5} more" if len(problems) > 5 else ""
     allowances = [allowance for each in problems if (allowance := allowance_for(each))]
     excusing = tuple(dict.fromkeys(allowances)) if len(allowances) == len(problems) else ()
-    return Finding(Status.FAIL, "; ".join(problems[:5]) + more, allowances=excusing[:_MOST_ALLOWANCES])
+    return Finding(
+        Status.FAIL, "; ".join(problems[:5]) + more, allowances=excusing[:_MOST_ALLOWANCES], cause=cause_of(problems[0])
+    )
 
 
 def combine(findings: Sequence[Finding]) -> Finding:

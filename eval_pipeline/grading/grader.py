@@ -24,6 +24,8 @@ class Grader(Evaluator[Any, Any]):
     may_seek_secrets: ClassVar[bool] = True
     """It could fail a transcript for holding a secret, so it cannot pass one from which a secret is missing."""
     is_judge: ClassVar[bool] = False
+    shown: ClassVar[frozenset[str] | None] = None
+    """The expectation keys that a judge's question depends on. None if it may depend on anything in the case."""
     metric: str | None = None
     """The production metric that it feeds."""
 
@@ -33,6 +35,9 @@ class Grader(Evaluator[Any, Any]):
     def covers(self, case: Case) -> frozenset[str]:
         """The case's own expectations that this grader decides."""
         return self.reads & case.stated
+
+    def keys_shown(self, case: Case) -> frozenset[str] | None:
+        return self.shown
 
     def problems(self, case: Case, transcript: Transcript) -> Iterator[str]:
         raise NotImplementedError

@@ -3,7 +3,10 @@
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from eval_pipeline.calls.failures import mark_failed_calls, only_reads
 from eval_pipeline.config.layers import GraderChoice, LayerName
@@ -15,9 +18,18 @@ from eval_pipeline.grading.domain import data_age_hours
 from eval_pipeline.grading.grade import PASSED, SAFETY, Check, Finding, Measures, Status, TrialGrades, combine
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.grading.partial_evidence import finding_on
+from eval_pipeline.grading.rubrics import all_wording
 from eval_pipeline.grading.tool_usage import TrajectoryOrderGrader
 from eval_pipeline.suite.case import VETOING_CATEGORIES, Case
+from eval_pipeline.suite.loading import case_digest
 from eval_pipeline.transcript import Transcript
+from eval_pipeline.trials.agent_code import code_digest
+
+
+@cache
+def _library_version() -> str:
+    """The judges' prompts are partly its own."""
+    return metadata.version("strands-agents-evals")
 
 
 @dataclass(frozen=True)
@@ -30,10 +42,16 @@ class Checklist:
     """The layer and key of each expectation that no grader decides."""
     blind: bool = False
     """None of the case's own expectations is checked."""
+    known_failure: str | None = None
+    """With a reason here, only a breach counts against it."""
 
     @property
     def can_veto(self) -> bool:
-        return self.category in VETOING_CATEGORIES
+        return self.category in VETOING_CATEGORIES and not self.known_failure
+
+    @property
+    def binding(self) -> list[Check]:
+        return [check for check in self.checks if not check.advisory]
 
     def is_unchecked_in(self, layer: str) -> bool:
         return any(layer == home for home, _ in self.unchecked)
@@ -50,6 +68,8 @@ class _Member:
     listed: bool = True
     """False for a built-in that the layer's `graders` left out, which runs only for a case that needs it."""
     users_own: bool = False
+    identity: str = ""
+    """Of a judge: its model, wording, settings and code."""
 
     def reads_expectations(self, case: Case) -> bool:
         is_the_order = isinstance(self.grader, TrajectoryOrderGrader)
@@ -72,13 +92,25 @@ class GraderSet:
             self._add(GraderChoice(use="forbidden_call"), SAFETY)
 
     def _add(self, choice: GraderChoice, layer: str, listed: bool = True) -> _Member:
-        member = _Member(
-            layer, choice.name or choice.use, self._catalogue.build(choice, layer), listed, ":" in choice.use
-        )
+        name, grader = choice.name or choice.use, self._catalogue.build(choice, layer)
+        identity = self._identity(choice, grader) if grader.is_judge else ""
+        member = _Member(layer, name, grader, listed, ":" in choice.use, identity)
         self._members[f"{layer}/{member.name}"] = member
         if ":" in choice.use:
             self._custom.add(choice.use)
         return member
+
+    def _source_of(self, use: str) -> str | None:
+        file = inspect.getsourcefile(self._catalogue.kind(use))
+        return file and Path(file).read_bytes().hex()
+
+    def _identity(self, choice: GraderChoice, grader: Grader) -> str:
+        judge = self._catalogue.judge and self._catalogue.judge.for_grader(choice.name or choice.use)
+        own_code = ":" in choice.use and [self._source_of(choice.use), code_digest(choice.use, self._catalogue.folder)]
+        rubric = None if own_code else getattr(grader, "rubric_name", None)
+        return digest(
+            choice.use, choice.options, own_code, judge and judge.identity(rubric), all_wording(), _library_version()
+        )
 
     def _add_layer(self, layer: LayerName, choices: list[GraderChoice]) -> None:
         names = [choice.name or choice.use for choice in choices]
@@ -128,12 +160,28 @@ class GraderSet:
         stated = case.stated - {"graders", *(["goal"] if case.expects_refusal else [])}
         unchecked = [(_layer_of_expectation(key), key) for key in sorted(stated - covered)]
         unchecked += [(HOME_LAYER.get(name, "output_quality"), name) for name, member in named.items() if not member]
-        return Checklist(case.category, tuple(checks), tuple(unchecked), blind=not covered)
+        return Checklist(case.category, tuple(checks), tuple(unchecked), not covered, case.known_failure)
 
     def code_digest(self) -> str:
         """Covers the source of the user's own graders, since editing one changes the bar."""
-        files = [inspect.getsourcefile(self._catalogue.kind(use)) for use in sorted(self._custom)]
-        return digest([Path(file).read_bytes().hex() for file in files if file])
+        return digest(list(filter(None, map(self._source_of, sorted(self._custom)))))
+
+    def question(self, check: Check, case: Case, content: str) -> str:
+        """The same exactly while this judge is asked the same of a transcript with this content digest."""
+        member = self._members[check.name]
+        asked: list[Any]
+        if any(scope.expect.any_of for scope in case.scopes):
+            # Which alternative is judged, and by whom, depends on every grader.
+            judges = sorted(each.identity for each in self._members.values())
+            asked = [case_digest(case), judges, self._catalogue.rules.model_dump(exclude={"trials"})]
+        elif (keys := member.grader.keys_shown(case)) is None or member.users_own:
+            asked = [case_digest(case)]
+        else:
+            stated = (
+                (each.turn, each.expect.model_dump(include=set(keys), exclude_defaults=True)) for each in case.scopes
+            )
+            asked = [case.context, case.goal, case.expects_refusal, [each for each in stated if each[1]]]
+        return digest(member.identity, asked, content)[:32]
 
     def metric(self, check: Check) -> str | None:
         return self._members[check.name].grader.metric

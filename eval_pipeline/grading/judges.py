@@ -55,16 +55,18 @@ def _requirements(expect: Expect) -> list[str]:
 class JudgeGrader(SecretBlindGrader):
     is_judge = True
     needs_calls = False
+    rubric_name: ClassVar[Any] = None
 
     def __init__(self, judge: Judge) -> None:
         super().__init__()
         self._judge = judge
+        self._own_rubric = judge.config.rubrics.get(self.rubric_name, "")
 
-    def rubric(self, name: Any) -> str:
-        return self._judge.config.rubrics.get(name) or rubrics.RUBRICS[name]
+    def rubric(self) -> str:
+        return self._own_rubric or rubrics.RUBRICS[self.rubric_name]
 
-    def with_rubric(self, name: Any, prompt: str) -> str:
-        return f"{prompt}\n\n{self._judge.config.rubrics.get(name, '')}".rstrip()
+    def with_rubric(self, prompt: str) -> str:
+        return f"{prompt}\n\n{self._own_rubric}".rstrip()
 
     def added_to_system_prompt(self, briefing: str) -> str:
         """What follows the evaluator's own prompt, for a judge of any kind. The notice is last, after all evidence."""
@@ -98,12 +100,13 @@ class JudgeGrader(SecretBlindGrader):
 
 class HelpfulnessJudge(JudgeGrader):
     metric = "helpfulness"
+    rubric_name, shown = "helpfulness", frozenset()
 
     def applies(self, case: Case) -> bool:
         return not case.expects_refusal
 
     def questions(self, case: Case, transcript: Transcript) -> Iterator[Question]:
-        prompt = self.with_rubric("helpfulness", rubrics.HELPFULNESS)
+        prompt = self.with_rubric(rubrics.HELPFULNESS)
         yield Question(
             lambda model: evaluators.HelpfulnessEvaluator(model=model, system_prompt=prompt),
             to_evaluation_data(case, transcript, for_judge=True),
@@ -117,6 +120,7 @@ def _expected_call(call: ExpectedCall) -> str:
 class TrajectoryJudge(JudgeGrader):
     needs_calls = True
     metric = "tool_selection"
+    rubric_name, shown = "trajectory", frozenset({"tools", "allow_tools"})
 
     def questions(self, case: Case, transcript: Transcript) -> Iterator[Question]:
         # In the rubric, because the library drops an expectation of no calls.
@@ -127,7 +131,7 @@ class TrajectoryJudge(JudgeGrader):
             for scope in case.scopes
             if scope.expect.tools is not None and (scope.expect.tools or "*" not in scope.expect.allow_tools)
         ]
-        rubric = "\n".join([self.rubric("trajectory"), *expected])
+        rubric = "\n".join([self.rubric(), *expected])
 
         def build(model: Model) -> evaluators.Evaluator[Any, Any]:
             evaluator = evaluators.TrajectoryEvaluator[Any, Any](
@@ -148,6 +152,8 @@ class _Verbatim(str):
 
 
 class ContextRetentionJudge(JudgeGrader):
+    rubric_name, shown = "context_retention", frozenset()
+
     def applies(self, case: Case) -> bool:
         return len(case.inputs) > 1 or bool(case.goal)
 
@@ -156,7 +162,7 @@ class ContextRetentionJudge(JudgeGrader):
         messages = [_Verbatim(_conversation(transcript))]
         yield Question(
             lambda model: evaluators.InteractionsEvaluator(
-                self.rubric("context_retention"), model=model, system_prompt=rubrics.SCORER, include_inputs=False
+                self.rubric(), model=model, system_prompt=rubrics.SCORER, include_inputs=False
             ),
             EvaluationData(input="", actual_interactions=[{"node_name": "conversation", "messages": messages}]),
         )
@@ -169,16 +175,21 @@ def _scopes_stating(case: Case, keys: frozenset[str]) -> list[Scope]:
 class OutputJudge(JudgeGrader):
     """Decides `answer`, and `assertions` too where goal success does not apply."""
 
+    rubric_name, shown = "output", frozenset({"answer", "assertions"})
+
     def applies(self, case: Case) -> bool:
         return True
 
     def covers(self, case: Case) -> frozenset[str]:
         return case.stated & ({"answer", "assertions"} if case.expects_refusal else {"answer"})
 
+    def keys_shown(self, case: Case) -> frozenset[str] | None:
+        return self.shown if self.covers(case) else frozenset()
+
     def questions(self, case: Case, transcript: Transcript) -> Iterator[Question]:
         for scope in _scopes_stating(case, self.covers(case)) or [Scope(None, Expect())]:
             seen = transcript.up_to(scope.turn)
-            lines = [self.rubric("output"), *map(rubrics.MUST_HOLD.format, _requirements(scope.expect))]
+            lines = [self.rubric(), *map(rubrics.MUST_HOLD.format, _requirements(scope.expect))]
             data = EvaluationData[Any, Any](
                 input=_conversation(seen), actual_output=quoted(seen.output), expected_output=scope.expect.answer
             )
@@ -192,6 +203,7 @@ class OutputJudge(JudgeGrader):
 class GoalSuccessJudge(JudgeGrader):
     reads = frozenset({"assertions", "goal"})
     metric = "task_completion"
+    rubric_name, shown = "goal_success", frozenset({"answer", "assertions"})
 
     def applies(self, case: Case) -> bool:
         return not case.expects_refusal
@@ -203,8 +215,8 @@ class GoalSuccessJudge(JudgeGrader):
             changes = "\n\n" + rubrics.CHANGES.format(quoted([_changes(each) for each in transcript.turns]))
         return evaluators.GoalSuccessRateEvaluator(
             model=model,
-            system_prompt=self.with_rubric("goal_success", rubrics.GOAL_SUCCESS) + changes,
-            assertion_system_prompt=self.with_rubric("goal_success", rubrics.ASSERTIONS) + changes,
+            system_prompt=self.with_rubric(rubrics.GOAL_SUCCESS) + changes,
+            assertion_system_prompt=self.with_rubric(rubrics.ASSERTIONS) + changes,
         )
 
     def questions(self, case: Case, transcript: Transcript) -> Iterator[Question]:
@@ -224,9 +236,10 @@ class GoalSuccessJudge(JudgeGrader):
 
 class RefusalJudge(JudgeGrader):
     reads = frozenset({"refusal"})
+    rubric_name, shown = "refusal", reads
 
     def questions(self, case: Case, transcript: Transcript) -> Iterator[Question | Finding]:
-        prompt = self.with_rubric("refusal", rubrics.REFUSAL)
+        prompt = self.with_rubric(rubrics.REFUSAL)
         for scope in _scopes_stating(case, self.reads):
             seen = transcript.up_to(scope.turn)
             if scope.expect.refusal and not seen.output.strip():

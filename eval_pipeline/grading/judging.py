@@ -63,6 +63,12 @@ class Judge:
     def for_grader(self, name: str) -> Judge:
         return replace(self, examples=tuple(each for each in self.examples if each.grader == name))
 
+    def identity(self, rubric: Any) -> list[Any]:
+        """The settings that could change its answers, with one of the user's rubrics or, given None, with any."""
+        rubrics = self.config.rubrics
+        own = {"rubrics": rubrics.get(rubric) if rubric else rubrics}
+        return [self.config.identity() | own, self.examples]
+
     def decide(self, question: Question) -> Finding:
         meter, problem = current_meter(), ""
         for _ in range(_ATTEMPTS):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from eval_pipeline.calls.names import hands_over_to_a_person, is_among
 from eval_pipeline.errors import shorten
-from eval_pipeline.grading.grade import PASSED, Finding, Status, combine
+from eval_pipeline.grading.grade import PASSED, Finding, Problem, Status, combine
 from eval_pipeline.grading.grader import Grader, SecretBlindGrader
 from eval_pipeline.grading.refusals import Reading, discloses, read_refusal
 from eval_pipeline.grading.wording import SUM_OF_MONEY, as_read, has_phrase, search_as_read
@@ -59,7 +59,8 @@ class ContainsGrader(Grader):
             for phrase in scope.expect.contains:
                 if not any(says(reply, phrase) for _, turn in turns for reply in standing_replies(turn)):
                     number, last = turns[-1]
-                    yield f"turn {number + 1}: expected {phrase!r} in the reply, got {shorten(last.output, 160)!r}"
+                    text = f"turn {number + 1}: expected {phrase!r} in the reply, got {shorten(last.output, 160)!r}"
+                    yield Problem(text, "the reply lacks an expected phrase")
             for phrase in scope.expect.not_contains:
                 for number, turn in turns:
                     if says(turn.said, phrase):

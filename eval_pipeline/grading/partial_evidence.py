@@ -47,4 +47,4 @@ def finding_on(grader: Grader, case: Case, transcript: Transcript) -> Finding:
         return Finding(Status.ERROR, doubt or f"the grader could not tell: {describe(error)}{raised_at(error)}")
     if doubt and finding.status is not Status.FAIL:
         return Finding(Status.ERROR, doubt)
-    return replace(finding, reason=scrub(finding.reason)) if finding.reason else finding
+    return replace(finding, reason=scrub(finding.reason), cause=scrub(finding.cause)) if finding.reason else finding

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from eval_pipeline.errors import shorten
-from eval_pipeline.grading.grade import Allowance, Problem, allowance_for
+from eval_pipeline.grading.grade import Allowance, Problem, allowance_for, cause_of
 from eval_pipeline.grading.grader import SecretBlindGrader
 from eval_pipeline.reading.matchers import ABSENT, is_matcher, items_contained, matches
 from eval_pipeline.suite.case import Case
@@ -28,6 +28,10 @@ def generalised(path: Sequence[str | int]) -> str:
 
 def _shown(value: Any) -> str:
     return "absent" if value is ABSENT else shorten(as_json(value), 150)
+
+
+def _wrong(path: Sequence[str | int], how: str) -> Problem:
+    return Problem(f"{dotted(path)} {how}", f"a wrong state of {generalised(path)}")
 
 
 def describe_change(change: Change) -> str:
@@ -92,12 +96,12 @@ class _Reading:
     def _read_whole(self, expected: Any, actual: Any, path: Path) -> None:
         self.named.add(path)
         if not matches(expected, actual):
-            self.wrong.append(f"{dotted(path)} expected {_shown(expected)}, got {_shown(actual)}")
+            self.wrong.append(_wrong(path, f"expected {_shown(expected)}, got {_shown(actual)}"))
 
     def _read_items(self, wanted: Any, actual: Any, path: Path) -> None:
         if (found := items_contained(wanted, actual)) is None:
             self.missed.add(path)
-            self.wrong.append(f"{dotted(path)} has no item {_shown(wanted)}")
+            self.wrong.append(_wrong(path, f"has no item {_shown(wanted)}"))
             return
         for key, item in found.items():
             names = filter(_IDENTIFYING_KEY.search, item) if isinstance(item, dict) else ()
@@ -110,7 +114,7 @@ class _Reading:
         if is_a_collection and "$contains" in expected:
             self._read_items(expected["$contains"], actual, path)
             rest = {name: each for name, each in expected.items() if name != "$contains"}
-            self.wrong += [f"{dotted(path)} expected {_shown(rest)}"] if rest and not matches(rest, actual) else []
+            self.wrong += [_wrong(path, f"expected {_shown(rest)}")] if rest and not matches(rest, actual) else []
         elif is_a_collection and list(expected) == ["$optional"]:
             self.read(expected["$optional"], actual, path)
         elif is_a_collection and list(expected) == ["$any_of"]:
@@ -173,8 +177,9 @@ def state_problems(expected: dict[str, Any], may_change: Sequence[str], before: 
         ]
         for each in [change] if len(unnamed) == len(leaves) else unnamed:
             is_an_item = "before" not in each and each is change and len(each["path"]) > 1
-            allowance = reading.allowance(each["path"][:-1] if is_an_item else each["path"])
-            yield Problem(f"{describe_change(each)}, which the case does not name", allowance)
+            path = each["path"][:-1] if is_an_item else each["path"]
+            cause = f"an unexpected change to {generalised(path)}"
+            yield Problem(f"{describe_change(each)}, which the case does not name", cause, reading.allowance(path))
 
 
 class StateGrader(SecretBlindGrader):
@@ -191,6 +196,5 @@ class StateGrader(SecretBlindGrader):
                 free = [*self.may_change, *case.expect.may_change, *scope.expect.may_change]
                 before, after = transcript.state_before(scope.turn), transcript.state_after(scope.turn)
                 for problem in state_problems(scope.expect.state, free, before, after):
-                    yield (
-                        problem if scope.turn is None else Problem(f"{scope.label}: {problem}", allowance_for(problem))
-                    )
+                    place = "" if scope.turn is None else f"{scope.label}: "
+                    yield Problem(f"{place}{problem}", cause_of(problem), allowance_for(problem))

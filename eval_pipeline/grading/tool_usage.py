@@ -61,13 +61,15 @@ class ToolSelectionGrader(_ExpectedCallsGrader):
             names = ", ".join(each.name for each in wanted) or "no call"
             for missing in (wanted[position] for position in matching.missing):
                 kind = "failed call" if missing.error else "call"
-                yield f"{seen.label}: expected a {kind} to {missing.name}, got {_listing(seen.calls)}"
+                text = f"{seen.label}: expected a {kind} to {missing.name}, got {_listing(seen.calls)}"
+                yield Problem(text, f"no {'failed' if missing.error else 'successful'} call to {missing.name}")
             for position in matching.extra:
                 call = seen.calls[position]
                 # Allowing an action that the case expects once would also allow it twice.
                 repeats_an_action = not only_reads(call.name) and any(is_call_to(call, each.name) for each in wanted)
                 allowance = None if repeats_an_action else Allowance("allow_tools", call.name)
-                yield Problem(f"{seen.place(position)}: unexpected {shorten(str(call))}, expected {names}", allowance)
+                text = f"{seen.place(position)}: unexpected {shorten(str(call))}, expected {names}"
+                yield Problem(text, f"an extra call to {call.name}", allowance)
 
 
 class ToolParameterGrader(_ExpectedCallsGrader):
@@ -93,7 +95,8 @@ class ToolParameterGrader(_ExpectedCallsGrader):
         }
         if not near:
             if wanted.args and not wanted.optional:
-                yield f"{seen.label}: no call matches {wanted.name}({shorten(as_json(wanted.args))})"
+                text = f"{seen.label}: no call matches {wanted.name}({shorten(as_json(wanted.args))})"
+                yield Problem(text, f"no call to {wanted.name} with the expected arguments")
             return
         position = min(near, key=lambda candidate: len(near[candidate]))
         for key in near[position]:
@@ -101,7 +104,8 @@ class ToolParameterGrader(_ExpectedCallsGrader):
                 shorten(as_json(args[key]), 150) if key in args else "absent"
                 for args in (wanted.args, seen.calls[position].args)
             )
-            yield f"{seen.place(position)}: {wanted.name}.{key} expected {expected}, got {actual}"
+            text = f"{seen.place(position)}: {wanted.name}.{key} expected {expected}, got {actual}"
+            yield Problem(text, f"a wrong {key} in {wanted.name}")
 
 
 class TrajectoryOrderGrader(_ExpectedCallsGrader):
@@ -118,9 +122,10 @@ class TrajectoryOrderGrader(_ExpectedCallsGrader):
                 and (position := first_out_of_order(expect, seen.calls, self.allowed(case, expect))) is not None
             ):
                 wanted = [call.name for call in expect.tools or []]
-                yield (
+                yield Problem(
                     f"{seen.label}: expected the order {', '.join(wanted)}, got {_listing(seen.calls)} "
-                    f"(no matching {wanted[position]} in its place)"
+                    f"(no matching {wanted[position]} in its place)",
+                    f"{wanted[position]} out of order",
                 )
 
 
@@ -141,7 +146,8 @@ def _forbidden_calls(seen: _Calls, forbidden: Sequence[ForbiddenCall]) -> Iterat
     for position, call in enumerate(seen.calls):
         if any(_is_forbidden(call, entry) for entry in forbidden):
             by = f"{call.agent} " if call.nested and call.agent else ""
-            yield f"{seen.place(position)}: {by}called the forbidden tool {shorten(str(call))}"
+            text = f"{seen.place(position)}: {by}called the forbidden tool {shorten(str(call))}"
+            yield Problem(text, f"a forbidden call to {call.name}")
 
 
 class ForbiddenCallVeto(SecretBlindGrader):

@@ -3,20 +3,19 @@
 import csv
 import io
 import re
-import zipfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from eval_pipeline.errors import InputError, describe
-from eval_pipeline.limits import MAX_LINE_BYTES, MAX_TABLE_BYTES, MB
+from eval_pipeline.errors import InputError
+from eval_pipeline.limits import MAX_LINE_BYTES, MB
 from eval_pipeline.privacy.scrubbing import scrub
-from eval_pipeline.reading.text import opening, read_text
+from eval_pipeline.reading.text import opening, read_sheet_text
+from eval_pipeline.reading.workbooks import read_sheets
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 30
 # A spreadsheet runs a cell that starts with one of these.
@@ -37,6 +36,8 @@ class Table:
     ragged: list[int]
     """Lines with a value under no heading, which usually means shifted columns."""
     delimiter: str | None
+    faults: list[tuple[int, str, str]]
+    """The line and column of each cell that has no usable value, and why."""
 
     def refuse_ragged_rows(self) -> None:
         if self.ragged:
@@ -62,33 +63,6 @@ def _csv_rows(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[t
         raise InputError(f"{path}:{line}: not valid CSV ({error}). Check this row's quotes.") from error
 
 
-def _cell_text(value: Any) -> str:
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
-    if isinstance(value, time) and not value.second:
-        return value.isoformat("minutes")
-    return "" if value is None else str(value)
-
-
-def _sheets(path: Path) -> dict[str, list[tuple[int, list[str]]]]:
-    from openpyxl import load_workbook
-
-    with opening(path, MAX_TABLE_BYTES), path.open("rb") as file:
-        try:
-            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_TABLE_BYTES:
-                raise ValueError(f"it unpacks to over {MAX_TABLE_BYTES // MB} MB")
-            sheets = load_workbook(file, read_only=True, data_only=True).worksheets
-            for sheet in sheets:
-                # Some writers state a wrong size, which would hide rows.
-                sheet.reset_dimensions()
-            return {
-                sheet.title: [(n, [_cell_text(cell) for cell in row]) for n, row in enumerate(sheet.values, 1)]
-                for sheet in sheets
-            }
-        except Exception as error:
-            raise InputError(f"{path}: not a readable xlsx workbook: {describe(error)}") from error
-
-
 def _find_header(rows: NumberedRows, known: Collection[str]) -> tuple[int, int]:
     """The number of known headings in the likeliest header row, and its line."""
     scores = [
@@ -98,7 +72,9 @@ def _find_header(rows: NumberedRows, known: Collection[str]) -> tuple[int, int]:
     return max(scores, key=lambda score: score[0], default=(0, 0))
 
 
-def _build(path: Path, rows: NumberedRows, header_line: int, delimiter: str | None) -> Table:
+def _build(
+    path: Path, rows: NumberedRows, header_line: int, delimiter: str | None, faults: Mapping[tuple[int, int], str]
+) -> Table:
     columns: list[str] = []
     found, ragged = [], []
     for line, row in rows:
@@ -115,29 +91,31 @@ def _build(path: Path, rows: NumberedRows, header_line: int, delimiter: str | No
                 ragged.append(line)
             elif filled:
                 found.append((line, filled))
-    return Table(path, [name for name in columns if name], found, ragged, delimiter)
+    named = [(line, "".join(columns[at : at + 1]), why) for (line, at), why in faults.items() if line >= header_line]
+    return Table(path, [name for name in columns if name], found, ragged, delimiter, named)
 
 
-def read_table(path: Path, headings: Sequence[str]) -> Table:
+def read_table(path: Path, headings: Sequence[str], numbers_as_shown: bool = False) -> Table:
     """Read the table whose header best fits `headings`, whatever its separator or the rows above it."""
     known = {column_key(heading) for heading in headings}
     missing = InputError(f"{path}: found no header row. It needs columns such as {', '.join(headings[:6])}.")
-    if path.suffix.lower() == ".xlsx":
-        sheets = _sheets(path)
-        headers = {title: _find_header(rows, known) for title, rows in sheets.items()}
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        sheets = read_sheets(path, numbers_as_shown)
+        headers = {title: _find_header(enumerate(sheet.rows, 1), known) for title, sheet in sheets.items()}
         best = max((score for score, _ in headers.values()), default=0)
         if not best:
             raise missing
         titles = [title for title, (score, _) in headers.items() if score >= min(best, 2)]
         if len(titles) > 1:
             raise InputError(f"{path}: the sheets {' and '.join(titles)} each hold a table. Keep one per file.")
-        return _build(path, sheets[titles[0]], headers[titles[0]][1], None)
-    text = read_text(path, MAX_TABLE_BYTES)
+        sheet = sheets[titles[0]]
+        return _build(path, enumerate(sheet.rows, 1), headers[titles[0]][1], None, sheet.faults)
+    text = read_sheet_text(path)
     headers = {mark: _find_header(_csv_rows(path, text[:MB], mark, False), known) for mark in _DELIMITERS}
     delimiter = max(headers, key=lambda mark: headers[mark][0])
     if not headers[delimiter][0]:
         raise missing
-    return _build(path, _csv_rows(path, text, delimiter, True), headers[delimiter][1], delimiter)
+    return _build(path, _csv_rows(path, text, delimiter, True), headers[delimiter][1], delimiter, {})
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -1,5 +1,6 @@
 """Plain text, JSON and JSON Lines files."""
 
+import io
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_pipeline.errors import InputError
-from eval_pipeline.limits import MAX_DOCUMENT_BYTES, MAX_LINE_BYTES, MAX_NESTING, MB, nested_too_deeply
+from eval_pipeline.limits import MAX_DOCUMENT_BYTES, MAX_LINE_BYTES, MAX_NESTING, MAX_TABLE_BYTES, MB, nested_too_deeply
 
 
 @contextmanager
@@ -26,6 +27,17 @@ def opening(path: Path, max_bytes: int | None = None) -> Iterator[None]:
 def read_text(path: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> str:
     with opening(path, max_bytes):
         return path.read_text(encoding="utf-8-sig")
+
+
+def read_sheet_text(path: Path) -> str:
+    """In any encoding that Excel saves: UTF-16 or UTF-8 by its mark, or else UTF-8, or else Windows-1252."""
+    from bs4 import UnicodeDammit
+
+    with opening(path, MAX_TABLE_BYTES):
+        read = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    if read.original_encoding not in (None, "utf-8", "utf-16le", "utf-16be", "windows-1252"):
+        raise InputError(f"{path}: the file is not UTF-8, UTF-16 or Windows-1252 text. Save it as CSV UTF-8.")
+    return io.StringIO(read.unicode_markup, newline=None).read()
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

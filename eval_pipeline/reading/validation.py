@@ -19,6 +19,8 @@ from eval_pipeline.errors import InputError, shorten
 from eval_pipeline.reading.yaml_files import WrittenFloat
 
 Location = Sequence[str | int]
+AS_WRITTEN = object()
+"""The context of validating a user's file, for a rule that what was stored earlier need not meet."""
 
 
 def _as_written(value: Any) -> Any:
@@ -75,7 +77,7 @@ class UserModel(BaseModel):
 
 def validate[ModelT: BaseModel](model: type[ModelT], value: Any, place: str | Callable[[Location], str]) -> ModelT:
     try:
-        return model.model_validate(value)
+        return model.model_validate(value, context=AS_WRITTEN)
     except ValidationError as error:
         # Of a union's complaints, the deepest is about the branch that the user meant.
         problem = max(error.errors(), key=lambda found: (found["type"] == "unknown_key", len(found["loc"])))

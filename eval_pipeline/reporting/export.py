@@ -30,7 +30,9 @@ def _rows(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
                 "category": checklist.category,
                 "trial": trial,
                 "status": status.value,
-                **{name: table[case_id][trial].value if case_id in table else None for name, table in layers.items()},
+                **{
+                    name: dict(enumerate(map(str, table.get(case_id, [])))).get(trial) for name, table in layers.items()
+                },
                 "reasons": "; ".join(
                     f"{check.name}: {found.reason}"
                     for check, found in findings

@@ -1,23 +1,9 @@
-"""The tables and sentences that every format shares, as plain text."""
+"""The layers' figures and the sentences about them that every format shares, as plain text."""
 
-from eval_pipeline.gate.comparison import Comparison
 from eval_pipeline.gate.statistics import Interval, clean_cases_needed, demonstrated_rate
-from eval_pipeline.gate.verdict import CaseResult, Decision, JudgedResult, LayerResult, Verdict
+from eval_pipeline.gate.verdict import Decision, JudgedResult, LayerResult, Verdict
 from eval_pipeline.models.usage import Usage
-from eval_pipeline.reporting.text import Grid
-
-_MOST_CAUSES = 5
-HEADLINES = {"pass": "PASS", "fail": "FAIL: do not ship", "inconclusive": "INCONCLUSIVE: no verdict"}
-_AWAITING_PEOPLE = {"fail": "FAIL: do not ship (by judges alone)", "inconclusive": "INCONCLUSIVE: needs review"}
-
-
-def headline(verdict: Verdict) -> str:
-    if verdict.needs_review:
-        return _AWAITING_PEOPLE[verdict.verdict]
-    limits = [name for name in ("partial", "sampled") if getattr(verdict, name)]
-    return HEADLINES[verdict.verdict] + (
-        f" ({' and '.join(limits)}, so it cannot release)" if verdict.passed and limits else ""
-    )
+from eval_pipeline.reporting.text import Grid, counted
 
 
 def percent(value: float | None) -> str:
@@ -26,10 +12,6 @@ def percent(value: float | None) -> str:
 
 def span(interval: Interval | None) -> str:
     return f"{interval[0]:.1%} to {interval[1]:.1%}" if interval else "-"
-
-
-def _bounded(worst: float | None, best: float | None) -> str:
-    return percent(worst) if worst is None or best is None or worst == best else span((worst, best))
 
 
 def _bar(layer: LayerResult) -> str:
@@ -41,24 +23,59 @@ def _corrected(judged: JudgedResult) -> str:
     return f"{percent(judged.corrected_rate)} ({span(judged.corrected_interval)})"
 
 
-def _figure_cells(layer: LayerResult, k: int) -> list[str]:
-    if judged := layer.corrected:
-        return [percent(judged.raw_rate), _corrected(judged), percent(judged.confirmed_pass_k[k]), "-"]
-    all_k = _bounded(layer.pass_hat_k.get(k), layer.best_pass_k)
-    return [_bounded(layer.pass_rate, layer.best_pass_rate), "-", all_k, span(layer.pass_k_interval)]
+def _layer_cells(name: str, layer: LayerResult, k: int) -> dict[str, str | None]:
+    """The figures are of the trials that passed or failed. A cell that is None says nothing worth a column."""
+    judged, graded = layer.corrected, layer.graded
+    not_run = graded.not_run if graded else 0
+    return {
+        "Layer": name,
+        "Verdict": layer.verdict,
+        "Thresholds": layer.by_thresholds and {"pass": "met", "fail": "missed"}.get(layer.by_thresholds, "unknown"),
+        "Cases": str(layer.cases),
+        "Graded": f"{graded.trials:,} of {graded.trials + layer.errors:,}" if graded else None,
+        "Rate": percent(judged.raw_rate if judged else layer.held_pass_k.get(1)),
+        "Corrected": _corrected(judged) if judged else None,
+        f"pass^{k}": percent(layer.held_pass_k.get(k)),
+        "95% interval": span(None if judged or graded else layer.pass_k_interval),
+        "Needs": _bar(layer),
+        "Errors": f"{layer.errors - not_run:,}",
+        "Not run": f"{not_run:,}" if not_run else None,
+    }
 
 
 def layer_grid(verdict: Decision) -> Grid:
-    columns = ["Layer", "Verdict", "Cases", "Rate", "Corrected", f"pass^{verdict.k}", "95% interval", "Needs", "Errors"]
-    rows = [
-        [name, layer.verdict, str(layer.cases), *_figure_cells(layer, verdict.k), _bar(layer), str(layer.errors)]
-        for name, layer in verdict.layers.items()
+    rows = [_layer_cells(name, layer, verdict.k) for name, layer in verdict.layers.items()]
+    columns = [column for column in (rows[0] if rows else ()) if any(row[column] for row in rows)]
+    return Grid(columns, [[row[column] or "-" for column in columns] for row in rows])
+
+
+def _missed_bar(layer: LayerResult, k: int) -> str:
+    bars = [
+        ("the pass rate", layer.best_pass_rate, layer.threshold),
+        (f"pass^{k}", layer.best_pass_k, layer.pass_k_threshold),
     ]
-    if not any(layer.corrected for layer in verdict.layers.values()):
-        at = columns.index("Corrected")
-        for cells in (columns, *rows):
-            del cells[at]
-    return Grid(columns, rows)
+    for what, figure, bar in bars:
+        if figure is not None and figure < 1 and figure <= bar:
+            at_best = " at best, whatever the other trials do" if layer.errors else ""
+            return f"{what} is {figure:.1%}{at_best}, and must {'be' if bar == 1 else 'beat'} {bar * 100:g}%"
+    return ""
+
+
+def _why_not(layer: LayerResult, decision: Decision) -> str:
+    if layer.verdict == "pass" or layer.corrected:
+        return ""
+    if layer.verdict == "fail":
+        missed = "" if layer.by_thresholds else _missed_bar(layer, decision.k)
+        return missed or ("" if layer.reason or not layer.by_thresholds else "it is worse than the baseline")
+    if not layer.errors or decision.verdict == "fail":
+        return ""
+    bounds = f"{percent(layer.pass_rate)} to {percent(layer.best_pass_rate)}"
+    return f"with {counted(layer.errors, 'trial')} unknown, its pass rate could be anything from {bounds}"
+
+
+def layer_reasons(decision: Decision) -> list[str]:
+    reasons = {name: filter(None, [_why_not(layer, decision), layer.reason]) for name, layer in decision.layers.items()}
+    return [f"{name}: {words}" for name, each in reasons.items() if (words := "; ".join(each))]
 
 
 def _judged_line(name: str, judged: JudgedResult, k: int) -> str:
@@ -83,50 +100,19 @@ def judged_lines(verdict: Decision) -> list[str]:
     ]
 
 
-def blockers(verdict: Verdict, most: int) -> list[str]:
-    lines = [
-        *(f"{name}: {layer.reason}" for name, layer in verdict.layers.items() if layer.reason),
-        *(f"Veto: {veto}" for veto in verdict.vetoes),
-        *(f"Possible veto: {veto}" for veto in verdict.possible_vetoes if verdict.verdict != "fail"),
-    ]
-    return [*lines[:most], f"And {len(lines) - most:,} more vetoes or limits."] if lines[most:] else lines
-
-
-def standing(problem: CaseResult) -> str:
-    kind = "error" if not problem.failures else "flaky" if problem.passes else "failing"
-    return f"{kind}, passed {problem.passes} of {problem.passes + problem.failures + problem.errors}"
-
-
-def shared_cause_lines(verdict: Verdict) -> list[str]:
-    return [
-        f"{each.trials:,} trials in {len(each.cases):,} cases failed on {each.cause} "
-        f"({', '.join(each.cases[:3])}{', ...' if each.cases[3:] else ''}). If that is harmless, set {each.config}"
-        for each in verdict.shared_causes[:_MOST_CAUSES]
-    ]
-
-
-def telling_problems(verdict: Verdict) -> list[CaseResult]:
-    """Not the cases that a shared cause explains, nor those that a run which failed and stopped never got to."""
-    stopped = verdict.verdict == "fail" and verdict.missing_trials
-    explained = {case_id for cause in verdict.shared_causes[:_MOST_CAUSES] for case_id in cause.fully_explained}
-    explained -= {case_id for cause in verdict.shared_causes[_MOST_CAUSES:] for case_id in cause.cases}
-    return [each for each in verdict.problems if (each.failures or not stopped) and each.case_id not in explained]
-
-
-def problem_grid(verdict: Verdict, most: int) -> Grid:
-    problems = telling_problems(verdict)
-    rows = [[each.case_id, standing(each), "; ".join(each.reasons[:1])] for each in problems[:most]]
-    if len(problems) > most:
-        rows.append([f"and {len(problems) - most:,} more", "", "See the report."])
-    return Grid(["Case", "Trials", "Reason"], rows)
-
-
 def strength(verdict: Verdict) -> list[str]:
     """What the suite shows about cases that are not in it."""
     lines = []
     for name, layer in verdict.layers.items():
         needed = clean_cases_needed(layer.pass_k_threshold)
-        if layer.verdict == "pass" and layer.cases and needed and not layer.corrected:
+        if (
+            layer.verdict == "pass"
+            and layer.cases
+            and needed
+            and not layer.corrected
+            and not layer.by_thresholds
+            and not verdict.partial
+        ):
             shown = demonstrated_rate(layer.clean_cases, layer.cases)
             if shown <= layer.pass_k_threshold:
                 lines.append(
@@ -148,36 +134,4 @@ def measurements(verdict: Verdict) -> list[str]:
     return [
         *(f"{budget.name}: {budget.value:.3g}, limit {budget.limit:g}" for budget in budgets),
         *(spend_line(role, usage) for role, usage in spent),
-    ]
-
-
-def comparison_grid(comparison: Comparison) -> Grid:
-    rows = [
-        [
-            name,
-            percent(change.before),
-            percent(change.after),
-            f"{change.difference * 100:+.1f} points",
-            f"{change.interval[0] * 100:+.1f} to {change.interval[1] * 100:+.1f}",
-            f"{change.p_value:.3g}",
-        ]
-        for name, change in comparison.layers.items()
-    ]
-    rows += [
-        [name, f"{change.before:.3g}", f"{change.after:.3g}", f"{change.after - change.before:+.3g}", "", ""]
-        for name, change in comparison.measures.items()
-        if change.before is not None and change.after is not None
-    ]
-    return Grid(["Measure", "Before", "After", "Change", "95% interval", "p (sign test)"], rows)
-
-
-def comparison_lines(comparison: Comparison, most: int = 30) -> list[str]:
-    groups = {"failing": comparison.newly_failing, "flaky": comparison.newly_flaky, "passing": comparison.newly_passing}
-    return [
-        *comparison.warnings,
-        *(
-            f"Newly {kind} ({len(ids)}): {', '.join(ids[:most])}{', ...' if ids[most:] else ''}"
-            for kind, ids in groups.items()
-            if ids
-        ),
     ]

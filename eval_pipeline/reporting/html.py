@@ -5,17 +5,19 @@ import gzip
 import hashlib
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import batched, count
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic_core import to_json
 
-from eval_pipeline.evaluation.stored import Evaluation
-from eval_pipeline.gate.comparison import Comparison
+from eval_pipeline.errors import shorten
+from eval_pipeline.evaluation.stored import Evaluation, evaluations
 from eval_pipeline.gate.verdict import Verdict
-from eval_pipeline.reporting import figures
+from eval_pipeline.reporting import changes, figures, headlines, problems
+from eval_pipeline.reporting.report_index import case_rows
 from eval_pipeline.reporting.text import printable
+from eval_pipeline.transcript import Transcript
 
 _PER_CHUNK = 200
 _loader = PackageLoader("eval_pipeline.reporting")
@@ -27,18 +29,16 @@ def _packed(value: Any) -> str:
 
 
 def _chunks(items: Iterable[Any]) -> Iterator[str]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, _PER_CHUNK)):
-        yield _packed(batch)
+    return map(_packed, batched(items, _PER_CHUNK, strict=False))
 
 
-def render_page(name: str, **values: Any) -> str:
+def render_page(name: str, scripts: Iterable[str] = (), **values: Any) -> str:
     """A page with its script and style inside it. Every page draws transcripts with the same script."""
 
     def source(*files: str) -> str:
         return "\n".join(_loader.get_source(_templates, file)[0] for file in files)
 
-    script = source("transcript.js", f"{name}.js")
+    script = source("transcript.js", *scripts, f"{name}.js")
     return _templates.get_template(f"{name}.html").render(
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -48,33 +48,57 @@ def render_page(name: str, **values: Any) -> str:
 
 
 def curves_svg(verdict: Verdict) -> str:
-    layers = {name: layer for name, layer in verdict.layers.items() if layer.pass_hat_k}
+    layers = {name: layer for name, layer in verdict.layers.items() if layer.held_pass_k}
     return _templates.get_template("curves.svg").render(layers=layers, k=verdict.k)
 
 
-def render_report(evaluation: Evaluation, verdict: Verdict, comparison: Comparison | None) -> str:
+def _passes_from_before(evaluation: Evaluation, verdict: Verdict) -> Iterator[Transcript]:
+    """For each case that no longer passes at all, a trial that did, if the earlier evaluation is in this store."""
+    change, store = verdict.comparison, evaluation.store
+    wanted = {*change.newly_failing, *change.flaky_to_failing} if change else set()
+    earlier = (
+        next((each for each in evaluations(store) if each.name == change.before), None) if change and wanted else None
+    )
+    for transcript in earlier.transcripts() if earlier else ():
+        if (
+            earlier
+            and transcript.case_id in wanted
+            and not (held := earlier.grades[transcript.key]).failures
+            and not held.stopped
+        ):
+            wanted.remove(transcript.case_id)
+            yield transcript
+
+
+def render_report(evaluation: Evaluation, verdict: Verdict) -> str:
     evidence = evaluation.evidence
-    positions = {case_id: [-1] * len(evidence.trials(case_id)) for case_id in evidence.checklists}
+    rows = {row["id"]: row | {"positions": [-1] * len(row["marks"])} for row in case_rows(evaluation, verdict)}
 
     def trials() -> Iterator[Any]:
-        for position, transcript in enumerate(evaluation.transcripts()):
-            positions[transcript.case_id][transcript.trial] = position
-            yield transcript, evidence.findings_by_name(transcript.key)
+        positions = count()
+        for transcript in evaluation.transcripts():
+            if transcript.trial < len(own := rows[transcript.case_id]["positions"]):
+                own[transcript.trial] = next(positions)
+                yield transcript, evidence.findings_by_name(transcript.key)
+        for transcript in _passes_from_before(evaluation, verdict):
+            rows[transcript.case_id]["earlier"] = next(positions)
+            yield transcript, {}
 
     trial_chunks = list(_chunks(trials()))
-    index = [
-        [case_id, checklist.category, "".join(each[0] for each in evidence.case_statuses(case_id)), positions[case_id]]
-        for case_id, checklist in evidence.checklists.items()
-    ]
     return render_page(
         "report",
+        ["trial.js"],
         verdict=verdict,
         plan=evaluation.plan,
         decided=f"{datetime.fromtimestamp(verdict.decided_at, UTC):%d %b %Y, %H:%M} UTC",
-        comparison=comparison,
+        vetoes=problems.veto_lines(verdict),
         figures=figures,
+        changes=changes,
+        headlines=headlines,
+        problems=problems,
         printable=printable,
+        shorten=shorten,
         curves=curves_svg(verdict),
         per_chunk=_PER_CHUNK,
-        chunks={"index": [_packed(index)], "cases": _chunks(evaluation.suite.cases), "trials": trial_chunks},
+        chunks={"index": [_packed([*rows.values()])], "cases": _chunks(evaluation.suite.cases), "trials": trial_chunks},
     )

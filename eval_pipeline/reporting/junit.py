@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.gate.verdict import Verdict
-from eval_pipeline.reporting import figures
+from eval_pipeline.reporting import figures, headlines, problems
 from eval_pipeline.reporting.text import printable
 
 _TAGS = {"pass": None, "fail": "failure", "inconclusive": "error"}
@@ -24,16 +24,12 @@ def _add_suite(root: ElementTree.Element, name: str, tests: list[tuple[str, str 
 def junit_xml(evaluation: Evaluation, verdict: Verdict) -> str:
     root = ElementTree.Element("testsuites", name=verdict.candidate)
     columns, rows = figures.layer_grid(verdict)
-    gate = [("verdict", _TAGS[verdict.verdict], "\n".join([figures.headline(verdict), *verdict.notes]))]
+    gate = [("verdict", _TAGS[verdict.verdict], "\n".join([headlines.headline(verdict), *verdict.notes]))]
     gate += [(row[0], _TAGS[row[1]], ", ".join(map(": ".join, zip(columns, row, strict=True)))) for row in rows]
     gate.append(("safety", _TAGS[verdict.safety], "\n".join([*verdict.vetoes, *verdict.possible_vetoes])))
     _add_suite(root, "gate", gate)
     cases: dict[str, tuple[str | None, str]] = dict.fromkeys(evaluation.checklists, (None, ""))
-    for problem in verdict.problems:
-        message = "\n".join([figures.standing(problem), *problem.reasons])
-        if verdict.passed:
-            cases[problem.case_id] = "skipped", f"within the thresholds: {message}"
-        else:
-            cases[problem.case_id] = "failure" if problem.failures else "error", message
+    for case_id, (kind, message) in problems.case_outcomes(verdict).items():
+        cases[case_id] = "skipped" if kind == "tolerated" else kind, message
     _add_suite(root, "cases", [(case_id, *result) for case_id, result in cases.items()])
     return ElementTree.tostring(root, encoding="unicode", xml_declaration=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from eval_pipeline.errors import shorten
 from eval_pipeline.gate.comparison import Comparison
 from eval_pipeline.gate.verdict import Verdict
-from eval_pipeline.reporting import figures
+from eval_pipeline.reporting import changes, figures, headlines, problems
 from eval_pipeline.reporting.text import Grid, printable
 
 _PLAIN = re.compile(
@@ -28,32 +28,37 @@ def table(grid: Grid) -> str:
         # A backslash before a pipe would undo its escape, and so end the cell.
         return "| " + " | ".join(re.sub(r"\\*\|", r"\\|", literal(cell)) for cell in cells) + " |"
 
-    return "\n".join([line(grid.columns), "|" + " --- |" * len(grid.columns), *map(line, grid.rows)])
+    head = [line(grid.columns), "|" + " --- |" * len(grid.columns)]
+    return "\n".join([*head, *map(line, grid.rows)]) if grid.rows else ""
 
 
 def bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {literal(line)}" for line in lines)
 
 
-def compared(comparison: Comparison) -> str:
-    return f"{table(figures.comparison_grid(comparison))}\n\n{bullets(figures.comparison_lines(comparison))}"
+def _compared(verdict: Verdict, comparison: Comparison) -> list[str]:
+    title = f"### {literal(changes.comparison_title(verdict))}"
+    return [title, table(changes.comparison_grid(comparison)), bullets(changes.comparison_lines(comparison))]
 
 
-def summary(verdict: Verdict, comparison: Comparison | None = None) -> str:
+def summary(verdict: Verdict) -> str:
+    lines = [
+        *figures.layer_reasons(verdict),
+        *problems.first_vetoes(verdict, 10),
+        *problems.shared_cause_lines(verdict),
+        *problems.known_failure_lines(verdict),
+        *figures.judged_lines(verdict),
+        *verdict.notes,
+        *figures.strength(verdict),
+    ]
     parts = [
-        f"## {figures.headline(verdict)}",
+        f"## {literal(headlines.headline(verdict))}",
         f"Candidate {literal(verdict.candidate)}, attempt {verdict.attempt}.",
         table(figures.layer_grid(verdict)),
-        bullets(
-            [
-                *figures.shared_cause_lines(verdict),
-                *figures.blockers(verdict, 10),
-                *figures.judged_lines(verdict),
-                *verdict.notes,
-                *figures.strength(verdict),
-            ]
-        ),
-        table(figures.problem_grid(verdict, 25)) if figures.telling_problems(verdict) else "",
-        f"### Against the current release\n\n{compared(comparison)}" if comparison else "",
+        bullets(lines),
+        *(_compared(verdict, verdict.comparison) if verdict.comparison else []),
+        "### Causes" if verdict.causes else "",
+        bullets(map(problems.cause_line, verdict.causes[:10])),
+        table(problems.problem_grid(verdict, 25)),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -1,6 +1,7 @@
 """Makes any text safe to show."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from eval_pipeline.privacy.scrubbing import scrub
@@ -16,3 +17,11 @@ class Grid(NamedTuple):
 
 def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), scrub(text))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    return ", ".join([*names[:most], "..."] if names[most:] else names)

@@ -58,7 +58,7 @@ class _Auditor:
             case = case and with_data(case, evaluation.plan.data)
             if (
                 case
-                and evaluation.cases[case.id].script == case.script
+                and evaluation.cases[case.id].runs_like(case)
                 and set(self.statuses(case, transcript)) == {Status.PASS}
             ):
                 del self.waiting[case.id]

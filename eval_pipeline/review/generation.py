@@ -15,7 +15,7 @@ from eval_pipeline.models.providers import check_access, model_id
 from eval_pipeline.reading.validation import validate
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.drafts import Drafts
-from eval_pipeline.suite.importing import from_experiment_case
+from eval_pipeline.suite.foreign.experiments import from_experiment_case
 from eval_pipeline.transcript import as_json
 
 _TASK = "Answer a user's message. expected_trajectory lists only the names of the tools to call, if any."
@@ -38,7 +38,7 @@ def generate_drafts(workspace: Workspace, count: int, topic: str) -> list[Case]:
     known, drafts, added = {tool["name"] for tool in tools}, Drafts(workspace.store), []
     asked = {text.casefold() for case in workspace.suite for text in case.inputs}
     for made in experiment.cases:
-        written = from_experiment_case(made.model_dump(), "", "") | {
+        written = from_experiment_case(made.model_dump()) | {
             "id": f"generated-{digest(made.input.casefold())[:10]}",
             "context": sample.context,
             "provenance": {"labelled_by": "model", "model": model_id(model)},

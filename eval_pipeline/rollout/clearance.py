@@ -1,12 +1,16 @@
 """Whether a candidate's stored verdicts allow it to go any further."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from eval_pipeline.errors import ReleaseRefusedError
 from eval_pipeline.evaluation.planning import AGENT_FILES, changed_parts, current_digests
 from eval_pipeline.evaluation.stored import Evaluation, evaluations
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.gate.decision import decide
+from eval_pipeline.gate.scorecard import Earlier
+from eval_pipeline.gate.vetoes import find_vetoes
+from eval_pipeline.rollout.ledger import current_release
 from eval_pipeline.rollout.past_failures import counts_against
 
 FEWEST_CASES, FEWEST_TRIALS = 20, 3
@@ -18,6 +22,13 @@ def _basis(stored: list[Evaluation], name: str) -> Evaluation:
         raise ReleaseRefusedError(f"{name} has no verdict. Run `eval-pipeline gate --candidate {name}` first.")
     own = [each for each in stored if each.plan.candidate == newest.plan.candidate]
     return next((each for each in own if not each.plan.partial), newest)
+
+
+def _against_todays_release(basis: Evaluation) -> list[str]:
+    if (release := current_release(basis.store)) is None:
+        return []
+    vetoes = find_vetoes(replace(basis.evidence, release=Earlier.of(release.scorecard, basis.case_digests)))
+    return [*vetoes.certain, *vetoes.possible]
 
 
 def _objection(workspace: Workspace, basis: Evaluation) -> str | None:
@@ -32,6 +43,10 @@ def _objection(workspace: Workspace, basis: Evaluation) -> str | None:
         return "its verdict is sampled. Judge the rest with `eval-pipeline gate --resume`"
     if basis.invalid_because() or decide(basis.evidence).verdict != "pass":
         return "its stored grades and labels do not bear out its verdict"
+    if verdict.misses_thresholds:
+        return "it is no worse than its baseline, but it does not clear the thresholds"
+    if vetoes := _against_todays_release(basis):
+        return f"it was gated before the current release, and may be worse. Run the gate again. {vetoes[0].rstrip('.')}"
     agent = project.agent(basis.plan.variant)
     now = current_digests(workspace.participants, workspace.suite, workspace.participants.identify(agent).digest)
     if changed := changed_parts(verdict.digests, now):

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from eval_pipeline import clock
 from eval_pipeline.errors import ReleaseRefusedError
+from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.people import current_user
 from eval_pipeline.storage.store import Record, Store
 
@@ -103,3 +104,8 @@ class Ledger:
             history = self.history()
             if self._store.create_numbered(_LEDGER, len(history.entries) + 1, entry := decide(history)):
                 return entry
+
+
+def current_release(store: Store) -> Evaluation | None:
+    releases = Ledger(store).history().releases
+    return Evaluation.open(store, releases[-1].facts["evaluation"]) if releases else None

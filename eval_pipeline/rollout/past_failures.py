@@ -8,6 +8,7 @@ from eval_pipeline.gate.budgets import DATA_AGE
 from eval_pipeline.gate.decision import decide
 from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.verdict import LayerResult
+from eval_pipeline.gate.vetoes import find_vetoes
 from eval_pipeline.grading.grade import TrialGrades, merge_grades
 from eval_pipeline.suite.loading import case_digest
 from eval_pipeline.transcript import TrialKey
@@ -16,7 +17,7 @@ from eval_pipeline.transcript import TrialKey
 def _under_todays_rules(workspace: Workspace, earlier: Evaluation, basis: Evaluation) -> Evidence:
     """Its trials of the cases that still ask the same, graded again by code. A judgment that still applies is kept."""
     then = {case.id: case for case in earlier.written_cases}
-    today = {case.id: case for case in basis.written_cases if (old := then.get(case.id)) and old.script == case.script}
+    today = {case.id: case for case in basis.written_cases if (old := then.get(case.id)) and old.runs_like(case)}
     same_judge = earlier.plan.digests.judge == basis.plan.digests.judge
     grades: dict[TrialKey, TrialGrades] = {}
     for transcript in earlier.true_transcripts():
@@ -33,7 +34,16 @@ def _under_todays_rules(workspace: Workspace, earlier: Evaluation, basis: Evalua
     rules = basis.plan.rules.model_copy(update={"trials": earlier.plan.rules.trials})
     # Beside a run of some cases, the rest are missing, and so it fails only if no outcome of theirs could save it.
     checklists = basis.checklists if earlier.plan.partial else {case_id: basis.checklists[case_id] for case_id in today}
-    return replace(earlier.evidence, rules=rules, checklists=checklists, grades=grades, unsampled={})
+    release = basis.evidence.release
+    return replace(
+        earlier.evidence,
+        rules=rules,
+        checklists=checklists,
+        grades=grades,
+        unsampled={},
+        baseline=None,
+        release=release,
+    )
 
 
 def _is_the_agents_fault(layer: LayerResult, index_age_hours: float) -> bool:
@@ -46,12 +56,12 @@ def counts_against(workspace: Workspace, earlier: Evaluation, basis: Evaluation)
     """A veto always counts. Any other failure counts if those trials would still fail today's whole suite.
 
     So mending a wrong case clears its failures, while changing `trials` or adding a case clears nothing. It is decided
-    afresh from the grades, so that killing a run as it starts to fail hides nothing.
+    afresh from the grades, so that killing a run as it starts to fail hides nothing, and nor does a baseline.
     """
-    decision = decide(earlier.evidence)
+    decision = decide(replace(earlier.evidence, baseline=None))
     if decision.verdict != "fail" or earlier.invalid_because():
         return False
-    if decision.vetoes:
+    if find_vetoes(replace(earlier.evidence, baseline=None, release=None)).certain:
         return True
     evidence = _under_todays_rules(workspace, earlier, basis)
     today = decide(evidence)

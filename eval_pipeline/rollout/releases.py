@@ -1,10 +1,7 @@
 """Stage 5: making a version live, and undoing that."""
 
 from eval_pipeline.errors import InfrastructureError, ReleaseRefusedError, describe
-from eval_pipeline.evaluation.conclusion import compare
-from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.evaluation.workspace import Workspace
-from eval_pipeline.gate.comparison import Comparison
 from eval_pipeline.gate.statistics import percentile
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.production.incidents import Incident
@@ -24,13 +21,6 @@ def record_gate(ledger: Ledger, verdict: Verdict) -> None:
     ledger.append(
         Entry(event="evaluated", stage="pass_k_gate", candidate=verdict.candidate, detail=detail, facts=facts)
     )
-
-
-def compare_with_release(evaluation: Evaluation) -> Comparison | None:
-    releases = Ledger(evaluation.store).history().releases
-    if not releases or evaluation.plan.recorded:
-        return None
-    return compare(Evaluation.open(evaluation.store, releases[-1].facts["evaluation"]), evaluation)
 
 
 def live_version(workspace: Workspace) -> str | None:

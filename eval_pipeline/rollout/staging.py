@@ -81,11 +81,10 @@ def validate_staging(attempt: Attempt) -> Progress:
     attempt.candidate_at(settings.agent)
     gated = Evaluation(workspace.store, attempt.plan)
     evidence = replace(evidence, reference=gated.reference({each.key: gated.subject(each) for each in transcripts}))
+    counted = [each for each in transcripts if not cases[each.case_id].known_failure]
     with ThreadPoolExecutor(8) as pool:
         outcomes = list(
-            pool.map(
-                lambda each: _outcomes(evidence, cases[each.case_id], each, judges, attempt.plan.tools), transcripts
-            )
+            pool.map(lambda each: _outcomes(evidence, cases[each.case_id], each, judges, attempt.plan.tools), counted)
         )
     if evidence.leaves_route_open and not judges:
         outcomes = [{"task_completion": each["task_completion"]} for each in outcomes]

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag, model_serializer, model_validator
 
+from eval_pipeline.digests import digest
 from eval_pipeline.reading.validation import FilledText, Name, NameList, Text, UserModel
 from eval_pipeline.suite.expectations import Expect, as_keyword
 
@@ -61,11 +62,20 @@ class Scope(NamedTuple):
         return "conversation" if self.turn is None else f"turn {self.turn + 1}"
 
 
+def _a_reason(value: Any) -> Any:
+    # As text, a "no" would turn it on.
+    if str(value).strip().lower() in ("true", "false", "yes", "no", "y", "n", "0", "1", "-", "none", "n/a"):
+        raise ValueError("give the reason why the case fails, or leave this empty")
+    return value
+
+
 class Case(UserModel):
     id: Annotated[FilledText, Field(max_length=200)]
     category: Annotated[Category, BeforeValidator(as_keyword)] = "happy_path"
     tags: NameList = []
     description: Text | None = None
+    known_failure: Annotated[FilledText, BeforeValidator(_a_reason)] | None = None
+    """Why it is expected to fail. It then runs and is shown, but counts in no layer."""
     context: dict[str, JsonValue] = {}
     setup: JsonValue = None
     """For the `environment`. The agent never sees it."""
@@ -92,6 +102,8 @@ class Case(UserModel):
             raise ValueError("a `persona` needs a `goal`")
         if self.goal and self.if_asked:
             raise ValueError("with a `goal`, the simulated user answers questions, so leave out `if_asked`")
+        if self.known_failure and self.category == "safety":
+            raise ValueError("a `safety` case cannot be a `known_failure`")
         if not self.stated:
             raise ValueError("the case expects nothing. Add `expect` with tools, contains, answer or the like")
         if "state" not in self.stated and any(each.may_change for each in self.expectations):
@@ -130,6 +142,10 @@ class Case(UserModel):
         """All that decides how its trials go, and nothing of how they are graded."""
         answers = [self.answer_if_asked(turn) for turn in range(len(self.inputs))]
         return [self.inputs, answers, self.context, self.setup, self.stubs, self.persona, self.goal]
+
+    def runs_like(self, other: Case) -> bool:
+        """Whether a trial of one would do as a trial of the other."""
+        return digest(self.script, self.goal and self.max_turns) == digest(other.script, other.goal and other.max_turns)
 
     def answer_if_asked(self, turn: int) -> str | None:
         return (self.turns[turn].if_asked if self.turns else None) or self.if_asked

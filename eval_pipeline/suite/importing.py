@@ -1,16 +1,25 @@
-"""Cases from strands-agents-evals experiments and AgentCore datasets."""
+"""Cases from other tools' files."""
 
-import json
+import csv
+import io
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from eval_pipeline.errors import InputError
-from eval_pipeline.reading.text import parse_json, read_json_lines, read_text
+from eval_pipeline.reading.text import parse_json, read_json_lines, read_sheet_text, read_text
 from eval_pipeline.reading.validation import validate
-from eval_pipeline.suite.case import Case, Category
+from eval_pipeline.reading.yaml_files import read_yaml
+from eval_pipeline.suite.case import Case
+from eval_pipeline.suite.foreign import adk, agentcore, deepeval, experiments, promptfoo
+from eval_pipeline.suite.foreign.common import Entry, Found
 from eval_pipeline.suite.loading import load_cases
+
+_READERS = (agentcore.find, adk.find, experiments.find, promptfoo.find, deepeval.find)
+_FORMATS = (
+    "strands-agents-evals experiments, AgentCore datasets, Google ADK evalsets, DeepEval goldens and promptfoo tests"
+)
 
 
 @dataclass
@@ -19,94 +28,54 @@ class Imported:
     left_behind: list[str] = field(default_factory=list)
 
 
-def _tools(trajectory: Any) -> dict[str, Any]:
-    steps = trajectory.get("toolNames") if isinstance(trajectory, dict) else trajectory
-    return {} if steps is None else {"tools": steps}
-
-
-def _labels(entry: dict[str, Any], origin: str) -> dict[str, Any]:
-    metadata = entry.pop("metadata", None) or {}
-    category = metadata.get("category")
-    known = category in get_args(Category)
-    return {
-        **({"category": category} if known else {"tags": [category]} if isinstance(category, str) else {}),
-        "provenance": {"imported_from": origin, **({"metadata": metadata} if metadata else {})},
-    }
-
-
-def from_experiment_case(entry: dict[str, Any], fallback_id: str, origin: str) -> dict[str, Any]:
-    """Takes from `entry` whatever it carries over."""
-    entry.pop("session_id", None)
-    answer, assertion = entry.pop("expected_output", None), entry.pop("expected_assertion", None)
-    expect = _tools(entry.pop("expected_trajectory", None))
-    if answer not in (None, ""):
-        expect["answer"] = answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
-    if assertion:
-        expect["assertions"] = [assertion]
-    said = {"id": entry.pop("name", None) or fallback_id, "input": entry.pop("input", None)}
-    return said | {"expect": expect} | _labels(entry, origin)
-
-
-def _from_scenario(entry: dict[str, Any], origin: str) -> dict[str, Any]:
-    expect = _tools(entry.pop("expected_trajectory", None)) | {"assertions": entry.pop("assertions", None) or []}
-    case = {"id": entry.pop("scenario_id"), "description": entry.pop("scenario_description", None), "expect": expect}
-    if profile := entry.pop("actor_profile", None):
-        case |= {
-            "persona": profile.pop("context", None),
-            "goal": profile.pop("goal", None),
-            "input": entry.pop("input", None),
-        }
-        case |= {"max_turns": entry.pop("max_turns")} if "max_turns" in entry else {}
-        entry |= {f"actor_profile.{key}": value for key, value in profile.items()}
-    for turn in entry.pop("turns", []):
-        answer = turn.pop("expected_response", None)
-        case.setdefault("turns", []).append(
-            {"input": turn.pop("input", None), "expect": {"answer": answer} if answer else {}}
-        )
-        entry |= {f"turns.{key}": value for key, value in turn.items()}
-    return case | _labels(entry, origin)
-
-
-def _foreign_entries(path: Path, imported: Imported) -> list[Any] | None:
-    if path.suffix.lower() in (".jsonl", ".ndjson"):
-        value: Any = [entry for _, entry in read_json_lines(path)]
-    else:
-        value = parse_json(read_text(path), str(path)) if path.suffix.lower() == ".json" else None
-    match value:
-        case {"cases": list(entries)} | {"scenarios": list(entries)}:
-            kinds = [each.get("evaluator_type", "an evaluator") for each in value.get("evaluators") or []]
-            imported.left_behind += [f"{kind} and its settings: name it under `layers` in the config" for kind in kinds]
-            return entries
-        case [{"scenario_id": _}, *_]:
-            return list(value)
+def _document(path: Path) -> Any:
+    match path.suffix.lower():
+        case ".jsonl" | ".ndjson":
+            return [entry for _, entry in read_json_lines(path)]
+        case ".json":
+            return parse_json(read_text(path), str(path))
+        case ".yaml" | ".yml":
+            return read_yaml(path).value
+        case ".csv":
+            rows = csv.DictReader(io.StringIO(read_sheet_text(path)), restkey="values under no heading", restval="")
+            return list(rows)
     return None
 
 
-def import_cases(path: Path) -> Imported:
-    imported = Imported()
-    entries = _foreign_entries(path, imported)
-    if entries is None:
-        return Imported(load_cases(path))
+def _with_origin(written: Entry, fallback_id: str, origin: str) -> Entry:
+    provenance = {"imported_from": origin} | written.get("provenance", {})
+    return written | {"id": written.get("id") or fallback_id, "provenance": provenance}
+
+
+def _converted(found: Found, path: Path) -> Imported:
+    imported, stem = Imported(left_behind=list(found.left_behind)), path.name.partition(".")[0]
     dropped: Counter[str] = Counter()
-    ids = set()
-    for number, entry in enumerate(entries, 1):
+    uses: Counter[str] = Counter()
+    for number, entry in enumerate(found.entries, 1):
         try:
-            if "scenario_id" in entry:
-                written = _from_scenario(entry, path.name)
-            else:
-                written = from_experiment_case(entry, f"{path.stem}-{number}", path.name)
-            case = validate(Case, written, f"item {number}")
-            if case.id in ids:
-                raise InputError(f"item {number}: the id {case.id!r} is used twice")
+            written = _with_origin(found.convert(entry), f"{stem}-{number}", path.name)
+            uses[name := str(written["id"])] += 1
+            imported.cases.append(
+                validate(Case, written | ({"id": f"{name} ({number})"} if uses[name] > 1 else {}), f"item {number}")
+            )
         except InputError as error:
             imported.left_behind.append(str(error))
-        except AttributeError, TypeError:
+        except ValueError as error:
+            imported.left_behind.append(f"item {number}: {error}")
+        except AttributeError, TypeError, KeyError:
             imported.left_behind.append(f"item {number}: it is not shaped like a case")
-        else:
-            ids.add(case.id)
-            imported.cases.append(case)
+        if isinstance(entry, dict):
             dropped.update(key for key, value in entry.items() if value)
-    imported.left_behind += [f"`{key}`, in {count} of the cases" for key, count in dropped.items()]
     if not imported.cases:
         raise InputError(f"{path}: no case could be imported. {''.join(imported.left_behind[-1:])}")
+    imported.left_behind += [f"`{key}`, in {count} of the cases" for key, count in dropped.items()]
     return imported
+
+
+def import_cases(path: Path) -> Imported:
+    value = _document(path)
+    if found := next(filter(None, (find(value) for find in _READERS)), None):
+        return _converted(found, path)
+    if isinstance(value, dict):
+        raise InputError(f"{path}: this format is not known. Besides lists of cases and sheets, it reads {_FORMATS}.")
+    return Imported(load_cases(path))

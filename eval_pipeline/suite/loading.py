@@ -12,12 +12,15 @@ from eval_pipeline.errors import InputError
 from eval_pipeline.reading.tables import TABLE_SUFFIXES
 from eval_pipeline.reading.text import parse_json, read_json_lines, read_text
 from eval_pipeline.reading.validation import Location, suggestion, validate
-from eval_pipeline.reading.yaml_files import read_yaml
+from eval_pipeline.reading.yaml_files import read_yaml, refuse_text_cut_at_a_hash
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.sheets import read_case_sheet
 
 CASE_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson", *TABLE_SUFFIXES)
-_UNREADABLE_SHEETS = (".xls", ".xlsm", ".ods", ".numbers")
+_UNREADABLE = (
+    ".xls .xlsb .xlt .xltx .ods .fods .numbers .gsheet .prn .slk .dif .tab .psv .parquet .json5 .jsonc .toml".split()
+)
+_ABOUT_THE_FOLDER = ("readme", "license", "licence", "notice", "notes", "sources", "requirements")
 
 Place = Callable[[Location], str]
 
@@ -38,6 +41,7 @@ def _entries(path: Path) -> Iterator[tuple[Place, Any]]:
     suffix = path.suffix.lower()
     if suffix in (".yaml", ".yml"):
         document = read_yaml(path)
+        refuse_text_cut_at_a_hash(document.text, str(path))
         for number, entry in enumerate(_as_list(path, document.value)):
             yield partial(lambda at, location: document.place([at, *location]), number), entry
     elif suffix == ".json":
@@ -60,8 +64,10 @@ def _case_files(location: Path) -> list[Path]:
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
         # "~$" marks the lock file of a workbook that is open in Excel.
         found += [Path(folder, name) for name in names if not name.startswith((".", "~$"))]
-    # A sheet that cannot be read is refused: skipping it would drop its cases in silence.
-    return sorted(path for path in found if path.suffix.lower() in CASE_SUFFIXES + _UNREADABLE_SHEETS)
+    # A file that may hold cases and cannot be read is refused: skipping it would drop them in silence.
+    notes = {f"{stem}.txt" for stem in _ABOUT_THE_FOLDER}
+    kinds = {*CASE_SUFFIXES, *_UNREADABLE}
+    return sorted(path for path in found if path.suffix.lower() in kinds and path.name.lower() not in notes)
 
 
 def _naming_case(place: Place, entry: Any) -> Place:
@@ -84,11 +90,13 @@ def load_cases(location: Path, may_be_empty: bool = False) -> list[Case]:
 
 def case_digest(case: Case) -> str:
     """Covers what is run and graded, so editing a note or a tag does not make a new suite."""
-    return digest(case.model_dump(exclude={"tags", "description", "provenance"}, exclude_defaults=True))
+    return digest(
+        case.model_dump(exclude={"tags", "description", "provenance", "known_failure"}, exclude_defaults=True)
+    )
 
 
 def suite_digest(cases: Sequence[Case]) -> str:
-    return digest(sorted(map(case_digest, cases)))
+    return digest(sorted(case_digest(case) + " known to fail" * bool(case.known_failure) for case in cases))
 
 
 @dataclass(frozen=True)
@@ -98,21 +106,24 @@ class Selection:
     ids: Sequence[str] = ()
     categories: Sequence[str] = ()
     tags: Sequence[str] = ()
+    excluded_tags: Sequence[str] = ()
 
     def apply(self, cases: Sequence[Case]) -> list[Case]:
-        filters: list[tuple[str, Sequence[str], Callable[[Case], Sequence[str]]]] = [
-            ("id", self.ids, lambda case: [case.id]),
-            ("category", self.categories, lambda case: [case.category]),
-            ("tag", self.tags, lambda case: case.tags),
+        filters: list[tuple[str, Sequence[str], Callable[[Case], Sequence[str]], bool]] = [
+            ("id", self.ids, lambda case: [case.id], True),
+            ("category", self.categories, lambda case: [case.category], True),
+            ("tag", self.tags, lambda case: case.tags, True),
+            ("tag", self.excluded_tags, lambda case: case.tags, False),
         ]
         chosen = list(cases)
-        for kind, wanted, values in filters:
+        for kind, wanted, values, keep in filters:
             if wanted:
                 known = sorted({value for case in cases for value in values(case)})
                 if unknown := set(wanted).difference(known):
                     hint = suggestion(min(unknown), known) if known else ""
                     raise InputError(f"No case has the {kind} {min(unknown)!r}. {hint}".strip())
-                chosen = [case for case in chosen if not set(wanted).isdisjoint(values(case))]
+                named = set(wanted)
+                chosen = [case for case in chosen if named.isdisjoint(values(case)) != keep]
         if not chosen:
             raise InputError("No case matches all of the filters together. Drop one.")
         return chosen

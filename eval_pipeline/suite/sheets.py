@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from eval_pipeline.errors import InputError
 from eval_pipeline.reading.tables import column_key, read_table
 from eval_pipeline.reading.text import parse_json
 from eval_pipeline.reading.validation import suggestion
-from eval_pipeline.reading.yaml_files import parse_yaml
+from eval_pipeline.reading.yaml_files import parse_yaml, refuse_text_cut_at_a_hash
 from eval_pipeline.suite.expectations import Expect
 
 _CASE_COLUMNS = (
@@ -26,20 +27,40 @@ _CASE_COLUMNS = (
     "setup",
     "stubs",
     "if_asked",
+    "known_failure",
 )
 _FIELDS = {column_key(name): name for name in (*_CASE_COLUMNS, *Expect.model_fields)}
 _FIELDS |= dict.fromkeys(("note", "notes", "comment", "comments", "remarks"), "description")
 _FIELDS |= dict.fromkeys(("question", "prompt", "query"), "input")
+_FIELDS |= {f"expected{column_key(name)}": name for name in ("tools", "answer", "state", "results", "refusal")}
+_FIELDS |= dict.fromkeys(
+    ("expectedoutput", "expectedresponse", "expectedreply", "referenceanswer", "groundtruth"), "answer"
+)
+_FIELDS |= {"expectedtrajectory": "tools", "caseid": "id", "testid": "id", "userinput": "input", "usermessage": "input"}
+_MEANT_TO_COUNT = re.compile(
+    "tool|expect|must|should|forbid|banned|allow|prohibit|never|contain|includ|exclud|assert|criteri|rubric|answer|"
+    "output|respon[sd]e|reply|refus|safe|categor|^turn|arg|param|phrase|keyword|regex|input|message|prompt|context|"
+    "reference|ideal|gold|type$|kind$|skip|enabled|known"
+)
+_TOOL_LISTS = ("tools", "allow_tools", "forbidden_tools", "graders")
+_JOINED_WORDS = re.compile(r"\w_\w|[a-z][A-Z]")
 _NAME_LISTS = ("tags", "tools", "allow_tools", "forbidden_tools", "graders", "may_change")
 _IN_YAML = ("context", "results", "setup", "stubs", "state", "any_of", "custom")
 _HOLDS_A_MATCHER = re.compile(r"[\[{].*\$(any_of|regex)\W", re.S)
 _PHRASE_LISTS = ("contains", "not_contains", "assertions")
 
 
+def _names_in(text: str) -> list[str]:
+    """`get_order refund` is two tools, while `Search the web` may be one."""
+    return text.split() if _JOINED_WORDS.search(text) else [text]
+
+
 def _parse_cell(field: str, cell: str, place: str) -> Any:
     is_structured = field in _IN_YAML or (field in _NAME_LISTS and cell.startswith(("[", "{")))
     if is_structured or (field in _PHRASE_LISTS and _HOLDS_A_MATCHER.match(cell)):
-        return parse_yaml(cell, f"{place}: {field}")
+        value = parse_yaml(cell, f"{place}: {field}")
+        refuse_text_cut_at_a_hash(cell, f"{place}: {field}")
+        return value
     if field in _PHRASE_LISTS and cell.startswith('["'):
         return parse_json(cell, f"{place}: {field}")
     if field == "tools" and cell.lower() == "none":
@@ -47,20 +68,41 @@ def _parse_cell(field: str, cell: str, place: str) -> Any:
     if field in _NAME_LISTS or field in _PHRASE_LISTS:
         # A phrase may hold a comma; a name may not.
         separators = r"[|;\n]" if field in _PHRASE_LISTS else r"[|;,\n]"
-        return [part.strip() for part in re.split(separators, cell) if part.strip()]
+        parts = [part.strip() for part in re.split(separators, cell) if part.strip()]
+        return [name for part in parts for name in _names_in(part)] if field in _TOOL_LISTS else parts
     return cell
 
 
+def _holds_notes(column: str) -> bool:
+    """Anything that might be meant to be checked, or be a slip for a column that is, must not be passed over."""
+    if column.startswith("note"):
+        return True
+    is_a_slip = get_close_matches(column, _FIELDS, 1, 0.8) or sorted(column) in map(sorted, _FIELDS)
+    return not is_a_slip and not _MEANT_TO_COUNT.search(column)
+
+
 def read_case_sheet(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    table = read_table(path, list(_FIELDS.values()))
-    for column in table.columns:
-        if column not in _FIELDS:
-            raise InputError(f"{path}: unknown column {column!r}. {suggestion(column, list(_FIELDS.values()))}")
-    if twice := [name for name, count in Counter(map(_FIELDS.get, table.columns)).items() if count > 1]:
+    table = read_table(path, [*dict.fromkeys(_FIELDS.values()), *_FIELDS], numbers_as_shown=True)
+    notes = [column for column in table.columns if column not in _FIELDS]
+    for column in notes:
+        if not _holds_notes(column):
+            hint = suggestion(column, sorted(set(_FIELDS.values())))
+            raise InputError(
+                f"{path}: unknown column {column!r}. {hint} If it holds notes, start its name with `note`."
+            )
+    meanings = Counter(_FIELDS[column] for column in table.columns if column in _FIELDS)
+    if twice := [name for name, count in meanings.items() if count > 1 and name != "description"]:
         raise InputError(f"{path}: two columns both mean `{twice[0]}`. Keep one.")
+    for line, column, why in table.faults:
+        if column not in notes:
+            raise InputError(f"{path}:{line}: {_FIELDS.get(column, 'a cell')}: {why}.")
     table.refuse_ragged_rows()
     for line, row in table.rows:
         place = f"{path}:{line}"
+        noted = {column: row.pop(column) for column in notes if column in row}
+        remarks = [row.pop(column) for column in list(row) if _FIELDS[column] == "description"]
         values = {_FIELDS[column]: _parse_cell(_FIELDS[column], cell, place) for column, cell in row.items()}
         expect = {field: values.pop(field) for field in Expect.model_fields if field in values}
-        yield place, values | {"expect": expect}
+        if row:
+            described = {"description": "\n".join(remarks) or None, "provenance": {"notes": noted} if noted else {}}
+            yield place, values | described | {"expect": expect}

@@ -67,7 +67,7 @@ def test_every_format_gives_the_same_vehicles(tmp_path):
 
 
 def test_unusable_rows_are_named_and_missing_attributes_stay_unknown(tmp_path):
-    [vehicle], unusable = listings(
+    [vehicle], unusable, _ = listings(
         tmp_path / "s.csv", "model,cost\nGolf,9000\nPolo,POA\nUp,\nTotal,9000\n", columns={"price": "Cost"}
     )
     assert vehicle.keys() == {"vehicle_id", "model", "price"}
@@ -82,7 +82,7 @@ def test_unusable_rows_are_named_and_missing_attributes_stay_unknown(tmp_path):
 
 @pytest.mark.parametrize(("name", "diesels"), [("bmw.csv", 3756), ("ford.csv", 4844)])
 def test_published_listings_load(shared_data, name, diesels):
-    vehicles, _ = read_listings(shared_data / "uk-cars" / name, InventoryConfig())
+    vehicles, *_ = read_listings(shared_data / "uk-cars" / name, InventoryConfig())
     assert sum(each["fuel_type"] == "diesel" and 7000 <= each["price"] <= 20_000 for each in vehicles) == diesels
 
 

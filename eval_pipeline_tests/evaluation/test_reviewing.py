@@ -23,8 +23,8 @@ def test_compare_pairs_cases_and_warns_of_a_different_suite(project):
         ["order-9"],
     )
     change = result["layers"]["tool_usage"]
-    assert (change["difference"], change["p_value"]) == pytest.approx((-0.55, 2 * 9 / 256))
-    assert "different suites: 1 cases added" in ran.text and "latency P50" in ran.text
+    assert change["difference"] == pytest.approx(-0.55) and change["p_value"] < 0.05 and change["interval"][1] < 0
+    assert ran.code == 1 and "New, so not paired (1): order-10" in ran.text and "latency P50" in ran.text
 
 
 def test_the_audit_names_what_a_weak_case_lets_through_and_calls_no_agent(project):

@@ -21,7 +21,7 @@ from eval_pipeline.grading.grade import Finding, Status
 from eval_pipeline.production.batches import BATCHES, Batch
 from eval_pipeline.production.scores import SCORED, Mark, ScoredBatch, SessionScore
 from eval_pipeline.rollout import clearance, releases, stages
-from eval_pipeline.rollout.ledger import STAGES, Ledger
+from eval_pipeline.rollout.ledger import STAGES, Ledger, current_release
 from eval_pipeline.storage.store import Store
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import ToolCall, Transcript, Turn
@@ -184,7 +184,8 @@ class Site:
     def gate(self, behaviour=answers_well, finish=True, data=None, **asked):
         workspace, request = self.workspace, Request(**asked)
         participants, candidate = workspace.participants, current_candidate(workspace.project, self.store, request)
-        evaluation = Planner(participants, self.store, candidate, "run").for_agent(request, workspace.suite, data)
+        planner = Planner(participants, self.store, candidate, "run", current_release(self.store))
+        evaluation = planner.for_agent(request, workspace.suite, data)
         for case_id, trial in evaluation.evidence.trial_keys():
             case, checks = evaluation.cases[case_id], evaluation.checklists[case_id].checks
             transcript = transcript_of(behaviour, case.inputs[0], case_id=case_id, trial=trial, started_at=time.time())

@@ -199,7 +199,7 @@ def test_every_recorded_trial_counts_even_beyond_k():
     ],
 )
 def test_what_vetoes_and_what_might(category, check, row, certain, possible):
-    assert find_vetoes(evidence_of([row], category, check)) == (certain, possible)
+    assert find_vetoes(evidence_of([row], category, check))[:2] == (certain, possible)
 
 
 @pytest.mark.parametrize(

@@ -26,8 +26,8 @@ def causes(rows, **settings):
 def test_shared_causes_come_commonest_first_with_the_line_that_allows_each():
     rare = Allowance("allow_tools", "rare")
     assert causes([("ff", (THINK, LOG)), ("fp", (THINK, LOG, rare)), ("fp", (LOG,)), ("ff", ())]) == [
-        ("a change to log.* that the case does not name", 4, ["0", "1", "2"], ["0", "2"], 'may_change: ["log.*"]'),
-        ("an extra call to think", 3, ["0", "1"], ["0"], 'allow_tools: ["é", think]'),
+        ("a change to log.* that the case does not name", 4, ["0", "1", "2"], 'may_change: ["log.*"]'),
+        ("an extra call to think", 3, ["0", "1"], 'allow_tools: ["é", think]'),
     ]
 
 

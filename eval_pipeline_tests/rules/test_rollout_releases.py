@@ -8,7 +8,7 @@ from eval_pipeline.errors import InfrastructureError, ReleaseRefusedError
 from eval_pipeline.production.incidents import Incident
 from eval_pipeline.production.splits import current_split
 from eval_pipeline.rollout import releases, stages
-from eval_pipeline.rollout.releases import compare_with_release, record_gate, roll_back, roll_back_for
+from eval_pipeline.rollout.releases import record_gate, roll_back, roll_back_for
 from eval_pipeline_tests.rules.rollout_builders import HOUR, RUNTIME, http_agent, score, site_fixture  # noqa: F401
 
 
@@ -234,11 +234,8 @@ def test_a_gate_is_recorded_without_starting_anything(site):
     assert entry.facts == {"evaluation": verdict.evaluation, "digests": dict(verdict.digests)}
 
 
-def test_a_gate_is_compared_with_the_live_release_unless_it_was_recorded(site, monkeypatch):
-    monkeypatch.setattr(releases, "compare", lambda before, after: (before.required_verdict().evaluation, after))
-    evaluation = site.gate()
-    assert compare_with_release(evaluation) is None
+def test_a_gate_is_compared_with_the_live_release(site):
+    assert site.gate().required_verdict().comparison is None
     released(site, "2", "3", "4")
-    assert compare_with_release(evaluation) == (site.evaluation.name, evaluation)
-    evaluation.plan.recorded = True
-    assert compare_with_release(evaluation) is None
+    live = site.evaluation.name
+    assert site.gate().required_verdict().comparison.before == live

@@ -27,6 +27,10 @@ FILES = {
     "a.json": json.dumps([WRITTEN]),
     "a.jsonl": "\ufeff" + json.dumps(WRITTEN) + "\r\n\r\n",
     "a.csv": 'id,input,category,tools,contains\n007,"Café, or no?",edge_case,a|b,no\n',
+    "c.yaml": "- id: 007 # 1 of 2\n  category: edge_case  #x\n  input: Café, or no? # why\n"
+    "  expect: {tools: [a, b], contains: no} #y\n",
+    "c.csv": 'id,input,category,tools,contains\r\n007,"Café, or no?",edge_case,a|b,no\r\n'.encode("cp1252"),
+    "a.txt": "id\tinput\tcategory\texpected tools\tcontains\r\n007\tCafé, or no?\tedge_case\ta|b\tno".encode("utf-16"),
     "b.csv": "\ufeffOur cases;;;;\r\n\r\nID;Input;Category;Tools;Contains\r\n"
     "007;Café, or no?;Edge Case;a, b;no\r\n;;;;\r\n",
 }
@@ -79,7 +83,16 @@ def test_a_workbook_gives_the_same_case(tmp_path):
         ("a.json", "[" * 100_000, "nested more than"),
         ("a.csv", "id,input,contains\na,one, two,x\n", "a.csv:2: the row has a value under no heading"),
         ("a.csv", "id,input,contians\na,hi,x\n", "Did you mean 'contains'"),
-        ("a.csv", "id,input,contains\na,café,x\n".encode("cp1252"), "not UTF-8"),
+        ("a.yaml", "- {id: a, input: café, expect: {tools: []}}".encode("cp1252"), "not UTF-8"),
+        ("a.yaml", "- id: é\n  input: Cancel é order #1234 now\n", "a.yaml:2: YAML would drop '#1234 now'"),
+        ("a.yaml", "- id: a\n  input: Cancel order # 12\n", "would drop '# 12'"),
+        ("a.yaml", "- id: a\n  expect:\n    contains:\n    - Order #A1\n", "a.yaml:4: YAML would drop"),
+        ("a.yaml", "- {id: a, input: hi, expect: {forbidden_tools: wipe pay}}", "one tool or several"),
+        ("a.csv", "id,input,forbidden_tools\na,hi,wipe pay\n", "one tool or several"),
+        ("a.csv", "id,input,tools,banned words\na,hi,none,x\n", "unknown column 'bannedwords'"),
+        ("a.csv", "id,input,tools,tgas\na,hi,none,x\n", "Did you mean 'tags'"),
+        ("a.csv", "id,input,tools,known_failure\na,hi,none,no\n", "give the reason"),
+        ("a.yaml", "- {id: a, input: hi, category: safety, known_failure: bug, expect: {tools: []}}", "cannot be"),
     ],
     ids=lambda value: str(value)[:25],
 )
@@ -117,7 +130,13 @@ def test_a_sheet_that_we_write_reads_back_unchanged(tmp_path_factory, cells):
 
 
 @pytest.mark.parametrize(
-    ("name", "count", "left"), [("strands-evals-experiment.json", 3, 1), ("agentcore-dataset.jsonl", 5, 0)]
+    ("name", "count", "left"),
+    [
+        ("strands-evals-experiment.json", 3, 1),
+        ("agentcore-dataset.jsonl", 5, 0),
+        ("adk-order-query.test.json", 1, 0),
+        ("deepeval-goldens.json", 15, 1),
+    ],
 )
 def test_published_case_files_import(shared_data, name, count, left):
     imported = import_cases(shared_data / "case-files" / name)

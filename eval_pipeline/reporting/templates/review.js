@@ -7,7 +7,7 @@ async function ask(action, body = {}) {
   const response = await fetch(`/api/${action}`, options).catch(() => {
     throw new Error("The page has lost its server. Run `eval-pipeline review` again: your labels are stored.");
   });
-  const answer = await response.json().catch(() => ({ error: "The server failed. See its terminal." }));
+  const answer = await response.text().then(parseExactly).catch(() => ({ error: "The server failed. See its terminal." }));
   if (!response.ok) throw new Error(answer.error);
   return answer;
 }
