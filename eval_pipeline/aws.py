@@ -20,6 +20,12 @@ def aws_client(service: str, region: str | None = None, **settings: Any) -> Any:
         return boto3.Session().client(service, region_name=region, config=Config(**defaults | settings))
 
 
+def error_code(error: BaseException) -> str | None:
+    """Not its class: botocore makes those on first use, and two threads can each be given their own."""
+    code: str | None = getattr(error, "response", {}).get("Error", {}).get("Code")
+    return code
+
+
 @contextmanager
 def calling_aws(action: str) -> Iterator[None]:
     from botocore.exceptions import BotoCoreError, ClientError

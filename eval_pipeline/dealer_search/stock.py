@@ -1,7 +1,7 @@
 """Reads one pinned version of the index."""
 
 import threading
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from eval_pipeline.dealer_search.attributes import ATTRIBUTES, BIDS, SUMMARY
 from eval_pipeline.dealer_search.embedding import MODEL_IDS, embed
 from eval_pipeline.errors import InfrastructureError, InputError, describe
+from eval_pipeline.once import built_once
 
 TABLE = "vehicles"
 INDEX_KEY = "vehicle_index"
@@ -41,7 +42,7 @@ class Stock:
         self.pinned = pinned
         self._table = pinned.open()
 
-    @cached_property
+    @built_once
     def public(self) -> pa.Table:
         """Every attribute of every vehicle, and no bids."""
         return self.select(None, list(ATTRIBUTES))

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Sequence
-from functools import cached_property
 
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.config.project import Project
@@ -16,6 +15,7 @@ from eval_pipeline.grading.judgment import STAND_INS
 from eval_pipeline.grading.rubrics import all_wording
 from eval_pipeline.models.managed import ManagedModel
 from eval_pipeline.models.providers import Models
+from eval_pipeline.once import built_once
 from eval_pipeline.storage.store import Store
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Transcript
@@ -60,13 +60,13 @@ class Participants:
         judge = self.project.config.judge
         return 1 if judge is None else judge.concurrency or (8 if judge.self_hosted else 256)
 
-    @cached_property
+    @built_once
     def catalogue(self) -> Catalogue:
         config = self.project.config
         judge = Judge(config.judge, self.judge_model, _examples(self.project)) if config.judge else None
         return Catalogue(config.rules, judge, self.project.folder)
 
-    @cached_property
+    @built_once
     def graders(self) -> GraderSet:
         return GraderSet(self.catalogue)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from eval_pipeline.aws import aws_client, calling_aws
@@ -10,6 +9,7 @@ from eval_pipeline.config.production import CustomEvaluator, ProductionConfig
 from eval_pipeline.errors import InputError, describe, shorten
 from eval_pipeline.grading.grade import Finding, Status, combine
 from eval_pipeline.grading.judging import PASS_MARK
+from eval_pipeline.once import built_once
 from eval_pipeline.production.scores import Mark
 from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.traces.spans import to_records
@@ -80,7 +80,7 @@ class AgentCoreJudges:
         metric = custom.metric if custom else BUILT_INS.get(evaluator_id, [None])[0]
         return Evaluator(evaluator_id, name, found["level"], metric or "other_checks", min(values), max(values))
 
-    @cached_property
+    @built_once
     def evaluators(self) -> list[Evaluator]:
         with calling_aws("list AgentCore's evaluators"):
             ids, wanted = self._listed(), [*self._config.evaluators, *self._config.custom_evaluators]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from itertools import islice
 
 from eval_pipeline.digests import unit_hash
@@ -13,6 +12,7 @@ from eval_pipeline.gate.vetoes import vetoing_checks
 from eval_pipeline.grading.grade import Check, Status
 from eval_pipeline.grading.grader_set import Checklist
 from eval_pipeline.models.meter import Meter
+from eval_pipeline.once import built_once
 from eval_pipeline.production.agentcore_judges import AgentCoreJudges
 from eval_pipeline.production.batches import KeptSession
 from eval_pipeline.production.scores import BREACH, Mark, SessionScore
@@ -37,7 +37,7 @@ class Scorer:
         self._checklists: dict[tuple[object, ...], Checklist] = {}
         self._split = current_split(workspace.store)
 
-    @cached_property
+    @built_once
     def agentcore(self) -> AgentCoreJudges:
         return AgentCoreJudges(self.config)
 

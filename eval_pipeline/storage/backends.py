@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
-from eval_pipeline.aws import aws_client
+from eval_pipeline.aws import aws_client, error_code
 from eval_pipeline.digests import digest
 
 Append = Callable[[bytes], None]
@@ -137,7 +137,9 @@ class S3Backend:
     def read(self, key: str) -> bytes | None:
         try:
             return bytes(self._client.get_object(Bucket=self._bucket, Key=self._prefix + key)["Body"].read())
-        except self._client.exceptions.NoSuchKey:
+        except self._client.exceptions.ClientError as error:
+            if error_code(error) != "NoSuchKey":
+                raise
             return None
 
     def write(self, key: str, data: bytes, *, overwrite: bool) -> bool:
@@ -145,7 +147,7 @@ class S3Backend:
         try:
             self._client.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data, **condition)
         except self._client.exceptions.ClientError as error:
-            if error.response["Error"]["Code"] not in ("PreconditionFailed", "ConditionalRequestConflict"):
+            if error_code(error) not in ("PreconditionFailed", "ConditionalRequestConflict"):
                 raise
             # A retried request finds the object that its own first try wrote.
             return bool(error.response["ResponseMetadata"].get("RetryAttempts")) and self.read(key) == data

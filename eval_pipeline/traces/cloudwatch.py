@@ -3,11 +3,11 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
-from eval_pipeline.aws import aws_client, calling_aws
+from eval_pipeline.aws import aws_client, calling_aws, error_code
 from eval_pipeline.errors import InfrastructureError
+from eval_pipeline.once import built_once
 from eval_pipeline.traces.files import Complain
 from eval_pipeline.traces.pieces import Piece
 from eval_pipeline.traces.reading import pieces_in
@@ -29,7 +29,7 @@ class LogSource:
         groups = (f"/aws/bedrock-agentcore/runtimes/{runtime_id}-{endpoint}", SHARED_SPANS)
         return cls(groups, f"{runtime_id.rpartition('-')[0]}.{endpoint}", arn.split(":")[3])
 
-    @cached_property
+    @built_once
     def _client(self) -> Any:
         return aws_client("logs", self.region)
 
@@ -47,7 +47,9 @@ class LogSource:
                 try:
                     for page in pages:
                         yield from page.get("events", [])
-                except self._client.exceptions.ResourceNotFoundException:
+                except self._client.exceptions.ClientError as error:
+                    if error_code(error) != "ResourceNotFoundException":
+                        raise
                     # An account that uses only the unified layout may not have it.
                     if group != SHARED_SPANS:
                         raise InfrastructureError(f"There is no log group {group}.") from None

@@ -1,6 +1,9 @@
 import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from eval_pipeline.traces.cloudwatch import SHARED_SPANS, LogSource
 from eval_pipeline.traces.pieces import Piece
 from eval_pipeline.traces.sessions import group_by_session, rebuild
 from eval_pipeline_tests.live_traffic import session
@@ -70,3 +73,14 @@ def test_pieces_with_only_the_first_releases_fields_make_a_whole_turn():
     pieces = [Piece(**each.model_dump(include=kept)) for each in pieces_of(session(turns=2))]
     found = rebuild("s", pieces).transcript
     assert (found.error, found.output, [len(turn.tool_calls) for turn in found.turns]) == (None, "It shipped.", [1, 1])
+
+
+def test_threads_that_start_together_share_one_client_and_may_all_miss_the_shared_group(aws):
+    source, gate = LogSource((SHARED_SPANS,), None, None), threading.Barrier(8)
+
+    def read(_):
+        gate.wait()
+        return id(source._client), list(source.events(0, 1))
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(read, range(8))) == [(id(source._client), [])] * 8

@@ -5,7 +5,7 @@ import time
 from contextlib import closing, suppress
 from typing import Any
 
-from eval_pipeline.aws import aws_client
+from eval_pipeline.aws import aws_client, error_code
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.errors import AgentError, InfrastructureError, describe
 from eval_pipeline.models.loops import run_here
@@ -63,9 +63,9 @@ class _RuntimeSession(Conversation):
         client = self._adapter.client
         try:
             reply = client.invoke_agent_runtime(**self._address, payload=payload, contentType="application/json")
-        except client.exceptions.RuntimeClientError as error:
-            raise AgentError(describe(error)) from error
         except client.exceptions.ClientError as error:
+            if error_code(error) == "RuntimeClientError":
+                raise AgentError(describe(error)) from error
             if throttling_only(error):
                 raise
             raise InfrastructureError(describe(error)) from error
