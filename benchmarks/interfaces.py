@@ -106,7 +106,17 @@ def commands() -> Rows:
             written.unlink()
             for label in ("old", "new"):
                 measure(project.folder, CLI, "gate", "--candidate", label)
-            for command in ("--help", "cases validate", "cases list", "compare old new", "audit", "export t.parquet"):
+            for command in (
+                "--help",
+                "cases validate",
+                "cases list",
+                "runs",
+                "show order-7",
+                "compare old new",
+                "regrade",
+                "audit",
+                "export t.parquet",
+            ):
                 results.setdefault(f"`{command}`", []).append(str(measure(project.folder, CLI, *command.split())))
             results.setdefault("`ui`", []).append(_ui_seconds(project))
     yield from ([name, *cells] for name, cells in results.items())

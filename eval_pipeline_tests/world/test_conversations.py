@@ -99,7 +99,7 @@ def test_a_shared_cause_is_said_once_with_the_line_that_allows_it(project):
         and ran.text.count(line) == 1
         and line in (project.folder / "pr.md").read_text()
     )
-    assert "order-11 (" in ran.text and "order-5 (" not in ran.text
+    assert ran.text.count("unexpected list_orders") == 1
     assert project.configure(allow_tools=["think", "list_orders"]).evaluate(regrade="latest").failing_cases == [
         "order-11"
     ]
