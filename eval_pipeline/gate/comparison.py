@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+from eval_pipeline.config.layers import LAYER_NAMES
 from eval_pipeline.gate.breakage import SoundCase, count_varying, is_clean, is_sound
 from eval_pipeline.gate.layer_changes import LayerChange, layer_changes
 from eval_pipeline.gate.scorecard import Earlier, Scorecard, decided
@@ -80,7 +81,7 @@ def compare(before: Scorecard, after: Scorecard) -> Comparison:
         layers=layer_changes(
             {case_id: earlier[case_id].layers for case_id in pairs},
             {case_id: counted[case_id].layers for case_id in pairs},
-            list(dict.fromkeys(name for card in counted.values() for name in card.layers)),
+            LAYER_NAMES,
             {*before.judged_layers, *after.judged_layers},
         ),
         measures={

@@ -23,7 +23,7 @@ const DIFFERENCES = [
 function flag(node, kind, words) {
   if (!node || node.classList.contains(kind)) return;
   node.classList.add(kind);
-  (node.querySelector("summary") ?? node).prepend(element("span", "flag", words));
+  node.dataset.flag = [words, node.dataset.flag].filter(Boolean).join(", ");
 }
 
 function markFirstDifference(failing, passing, sides, places) {
