@@ -144,7 +144,9 @@ def draft_fault_cases(workspace: Workspace) -> tuple[list[Case], list[str]]:
     if agent.is_remote:
         raise InputError(f"--faults needs `stubs`, which cannot reach the tools of an {agent.adapter} agent.")
     used, drafts = _tools_used(workspace), Drafts(workspace.store)
-    cases = [case for case in workspace.suite if not case.stubs and not case.goal and not case.expects_refusal]
+    cases = [
+        case for case in workspace.suite if not (case.stubs or case.goal or case.expects_refusal or case.known_failure)
+    ]
     tools = {case.id: _needed_tools(case, used.get(case.id, [])) for case in cases}
     added = [
         draft

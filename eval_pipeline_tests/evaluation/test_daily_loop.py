@@ -12,6 +12,7 @@ import pytest
 
 from eval_pipeline.cli.main import run
 from eval_pipeline.errors import InputError, ReleaseRefusedError
+from eval_pipeline.review.fault_cases import draft_fault_cases
 from eval_pipeline.rollout.clearance import clear
 from eval_pipeline_tests.projects import SONNET, order_cases
 
@@ -184,3 +185,8 @@ def test_the_documented_job_passes_actionlint(tmp_path):
     (job := tmp_path / "gate.yml").write_text(re.search(r"```yaml\n(name: Agent gate.*?)```", manual, re.S)[1])
     linted = subprocess.run(["actionlint", job], capture_output=True, text=True)
     assert linted.returncode == 0 and "--baseline" in job.read_text(), linted.stdout
+
+
+def test_no_fault_case_is_drafted_from_a_known_failure(project):
+    project.configure(forbidden_tools=["wipe"]).cases([order_cases(1)[0] | {"known_failure": "not built yet"}])
+    assert draft_fault_cases(project.workspace)[0] == []
