@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatch
 from functools import lru_cache
 
 from eval_pipeline.transcript import ToolCall
@@ -49,9 +50,16 @@ def is_call_to(call: ToolCall, name: str) -> bool:
     return call.name == name or call.listed_as == name or _ends_with(call.name, name, False)
 
 
+def _letters(name: str) -> str:
+    return re.sub(r"[^\w*]|_", "", name).lower()
+
+
 def may_be_call_to(call: ToolCall, name: str) -> bool:
     """For forbidden tools, where a miss is the worse mistake: any prefix, and any case or style of the same words."""
     names = filter(None, (call.name, call.listed_as))
+    if "*" in name:
+        forms = (form for called in names for form in (called, _AFTER_ANY_PREFIX.split(called)[-1]))
+        return any(fnmatch(_letters(form), _letters(name)) for form in forms)
     return any(_ends_with(called, name, True) or _follows_a_bare_prefix(called, name) for called in names)
 
 

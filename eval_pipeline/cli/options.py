@@ -57,9 +57,9 @@ def launcher_at(config: Path | None) -> Launcher:
 
 
 def write_file(path: Path | None, text: str) -> None:
+    from eval_pipeline.files import write_whole
     from eval_pipeline.reading.text import opening
 
     if path:
         with opening(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8")
+            write_whole(path, text.encode())

@@ -1,5 +1,6 @@
 """How a case or the config names a call."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, JsonValue, Tag, ValidationInfo
@@ -31,7 +32,11 @@ def _form(entry: Any) -> str:
 
 def _one_tool(name: str, info: ValidationInfo) -> str:
     """Two names run together would forbid neither."""
-    if info.context is AS_WRITTEN and (words := name.split())[1:]:
+    if info.context is not AS_WRITTEN:
+        return name
+    if name.lower() in ("all", "any", "everything"):
+        raise ValueError(f"to forbid every tool, write '*' in place of {name!r}")
+    if (words := re.findall(r"[\w.:*-]+", name))[1:]:
         raise ValueError(
             f"{name!r} could be one tool or several. Write {', '.join(words)} as a list, or {'_'.join(words)}"
         )

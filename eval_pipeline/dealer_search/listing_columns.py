@@ -28,7 +28,9 @@ _OTHER_NAMES = {
 ALIASES = {column: name for name, columns in _OTHER_NAMES.items() for column in columns.split()}
 _UNITS = {
     "mileage": "mi|miles",
-    "engine_size": "l|ltr|lit(re|er)s?",
+    "engine_size": "l|ltr|lit(re|er)s?|cc",
+    "price": r"o\.?v?\.?n\.?o\.?",
+    "year": r"\(\d\d\)",
     "insurance_group": "[a-z]",
     "co2_g_km": "g/km",
     "zero_to_62_s": "s|secs?|seconds",
@@ -49,11 +51,22 @@ _MAKES = (
 ).split(", ")
 _SPELLINGS = {make.lower(): make for make in _MAKES}
 _TITLE = re.compile(rf"(?:(?:19|20)\d\d\s+)?({'|'.join(_MAKES)})\s+(\S.*)", re.I)
+_SHORT_FORMS = {
+    "make": {"vw": "Volkswagen", "merc": "Mercedes-Benz"},
+    "fuel_type": {"dsl": "diesel", "pet": "petrol", "unleaded": "petrol", "ev": "electric", "bev": "electric"},
+    "transmission": {"auto": "automatic", "man": "manual"},
+    "body_type": {"hatch": "hatchback", "est": "estate", "sal": "saloon"},
+}
 _TELLTALES = {"make": "make", "year": "year", "mileage": "mile|odometer|km"}
 
 
 def without_unit(name: str, text: str) -> str:
-    return _DECORATIONS[name].sub("", text)
+    bare = _DECORATIONS[name].sub("", text)
+    return re.sub(r"(?<=\d)[kK]$", "e3", bare) if name in ("price", "mileage") else bare
+
+
+def spelled_out(name: str, text: str) -> str:
+    return _SHORT_FORMS.get(name, {}).get(text.lower(), text)
 
 
 def choose_sources(path: Path, config: InventoryConfig, present: list[str]) -> dict[str, str]:

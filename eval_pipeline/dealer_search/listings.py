@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 
 from eval_pipeline.config.inventory import InventoryConfig
 from eval_pipeline.dealer_search.attributes import ATTRIBUTES, CATEGORIES
-from eval_pipeline.dealer_search.listing_columns import ALIASES, choose_sources, from_title, gaps, without_unit
+from eval_pipeline.dealer_search.listing_columns import (
+    ALIASES,
+    choose_sources,
+    from_title,
+    gaps,
+    spelled_out,
+    without_unit,
+)
 from eval_pipeline.digests import unit_hash
 from eval_pipeline.errors import InputError, describe
 from eval_pipeline.limits import MAX_TABLE_BYTES
@@ -94,7 +101,7 @@ def _convert(name: str, value: Any, mark: str) -> Any:
     if value is None or text.lower() in _UNKNOWN:
         return None
     if kind is str:
-        return text.lower() if name in CATEGORIES else text
+        return spelled_out(name, text.lower() if name in CATEGORIES else text)
     if kind is bool:
         if text.lower() not in _YES_NO:
             raise ValueError(f"{name} {text!r} is not yes or no")
@@ -103,6 +110,8 @@ def _convert(name: str, value: Any, mark: str) -> Any:
     if not _NUMBER[mark].fullmatch(text):
         raise ValueError(f"{name} {value!r} is not a number")
     number = float(text.replace("," if mark == "." else ".", "").replace(",", "."))
+    if name == "engine_size" and number > 100:
+        number = round(number / 1000, 1)
     low, high = _PLAUSIBLE.get(name, (-1e9, 1e9))
     if not low <= number <= high:
         raise ValueError(f"{name} {value!r} is out of range")

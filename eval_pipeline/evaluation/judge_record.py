@@ -16,6 +16,7 @@ from eval_pipeline.evaluation.measurements import (
 )
 from eval_pipeline.evaluation.participants import judge_digest
 from eval_pipeline.evaluation.stored import Evaluation
+from eval_pipeline.files import write_whole
 from eval_pipeline.gate.draw import Draw
 from eval_pipeline.gate.verdict import CalibrationStatus
 from eval_pipeline.reading.text import opening, read_json_lines
@@ -73,10 +74,7 @@ class JudgeRecord:
         if self.path is None or known == written:
             return
         with opening(self.path):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            draft = self.path.with_name(f".{self.path.name}.new")
-            draft.write_text("".join(f"{each.model_dump_json()}\n" for each in known), encoding="utf-8")
-            draft.replace(self.path)
+            write_whole(self.path, "".join(f"{each.model_dump_json()}\n" for each in known).encode())
 
     def status(self, layers: Collection[str] | None = None, judge: str | None = None) -> CalibrationStatus | None:
         """`judge` is a digest, and by default that of the configured one."""

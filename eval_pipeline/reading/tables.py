@@ -3,13 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from eval_pipeline.errors import InputError
+from eval_pipeline.files import write_whole
 from eval_pipeline.limits import MAX_LINE_BYTES, MB
 from eval_pipeline.privacy.scrubbing import scrub
 from eval_pipeline.reading.text import opening, read_sheet_text
@@ -18,6 +19,7 @@ from eval_pipeline.reading.workbooks import read_sheets
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 30
+_ERRORS = frozenset("#REF! #NAME? #VALUE! #DIV/0! #N/A #NUM! #NULL! #SPILL!".split())
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -38,6 +40,8 @@ class Table:
     delimiter: str | None
     faults: list[tuple[int, str, str]]
     """The line and column of each cell that has no usable value, and why."""
+    other_sheets: Sequence[str] = ()
+    """Those of the workbook that are in view, and look like tables too."""
 
     def refuse_ragged_rows(self) -> None:
         if self.ragged:
@@ -72,8 +76,18 @@ def _find_header(rows: NumberedRows, known: Collection[str]) -> tuple[int, int]:
     return max(scores, key=lambda score: score[0], default=(0, 0))
 
 
+def _is_a_header(cells: list[str], known: Collection[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    return len(set(filled)) > 1 and all(column_key(cell) in known for cell in filled)
+
+
 def _build(
-    path: Path, rows: NumberedRows, header_line: int, delimiter: str | None, faults: Mapping[tuple[int, int], str]
+    path: Path,
+    rows: NumberedRows,
+    known: Collection[str],
+    header_line: int,
+    delimiter: str | None,
+    faults: dict[tuple[int, int], str],
 ) -> Table:
     columns: list[str] = []
     found, ragged = [], []
@@ -85,6 +99,9 @@ def _build(
                 raise InputError(f"{path}:{line}: the column {repeated[0]!r} appears twice. Rename one.")
             header = cells
         elif line > header_line and any(cells) and cells != header:
+            if _is_a_header(cells, known):
+                raise InputError(f"{path}:{line}: this is a second header, unlike the first. Keep one table per file.")
+            faults |= {(line, at): f"it holds the error {cell}" for at, cell in enumerate(cells) if cell in _ERRORS}
             filled = {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
             # pandas writes its row numbers under an empty first heading.
             if any(cells[len(columns) :]) or not filled.pop("", "0").isdigit():
@@ -109,20 +126,23 @@ def read_table(path: Path, headings: Sequence[str], numbers_as_shown: bool = Fal
         if len(titles) > 1:
             raise InputError(f"{path}: the sheets {' and '.join(titles)} each hold a table. Keep one per file.")
         sheet = sheets[titles[0]]
-        return _build(path, enumerate(sheet.rows, 1), headers[titles[0]][1], None, sheet.faults)
+        table = _build(path, enumerate(sheet.rows, 1), known, headers[titles[0]][1], None, sheet.faults)
+        others = [title for title, each in sheets.items() if each is not sheet and each.shows_a_table]
+        return replace(table, other_sheets=others)
     text = read_sheet_text(path)
     headers = {mark: _find_header(_csv_rows(path, text[:MB], mark, False), known) for mark in _DELIMITERS}
     delimiter = max(headers, key=lambda mark: headers[mark][0])
     if not headers[delimiter][0]:
         raise missing
-    return _build(path, _csv_rows(path, text, delimiter, True), headers[delimiter][1], delimiter, {})
+    return _build(path, _csv_rows(path, text, delimiter, True), known, headers[delimiter][1], delimiter, {})
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Write a sheet whose text no spreadsheet will run as a formula."""
-    with opening(path), path.open("w", encoding="utf-8-sig", newline="") as file:
+    with opening(path), io.StringIO() as file:
         writer = csv.writer(file)
         writer.writerow(columns)
         for row in rows:
             cells = (scrub(cell) if isinstance(cell, str) else cell for cell in row)
             writer.writerow([f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells])
+        write_whole(path, file.getvalue().encode("utf-8-sig"))

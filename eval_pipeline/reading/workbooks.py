@@ -22,6 +22,11 @@ class Sheet(NamedTuple):
     rows: list[list[str]]
     faults: dict[tuple[int, int], str]
     """Why a cell has no usable value, by its line and the index of its column."""
+    is_hidden: bool
+
+    @property
+    def shows_a_table(self) -> bool:
+        return not self.is_hidden and sum(sum(map(bool, row)) > 1 for row in self.rows) > 1
 
 
 def _text(cell: Any, shown: bool) -> str:
@@ -33,8 +38,9 @@ def _text(cell: Any, shown: bool) -> str:
     if isinstance(value, time) and not value.second:
         return value.isoformat("minutes")
     if shown and type(value) in (int, float):
-        return as_shown(value, cell.number_format)
-    return "" if value is None else str(value)
+        # openpyxl's copy of the built-in Accounting format lacks its semicolons.
+        return as_shown(value, cell.number_format.replace("_)_(", "_);_("))
+    return "" if value is None else str(value).replace("_x000D_", "")
 
 
 def _cells(sheet: Any) -> Iterator[tuple[Any, ...]]:
@@ -44,7 +50,7 @@ def _cells(sheet: Any) -> Iterator[tuple[Any, ...]]:
 
 
 def _read_cells(values: Any, formulas: Any, shown: bool, zero_is_a_placeholder: bool) -> Sheet:
-    sheet = Sheet([], {})
+    sheet = Sheet([], {}, values.sheet_state != "visible")
     written = _cells(formulas) if formulas else repeat(())
     for line, (row, as_written) in enumerate(zip(_cells(values), written, strict=False), 1):
         sheet.rows.append(texts := [])

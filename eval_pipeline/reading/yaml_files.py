@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from eval_pipeline.errors import InputError, shorten
+from eval_pipeline.errors import InputError
 from eval_pipeline.limits import MAX_DOCUMENT_BYTES, MAX_NESTING, MAX_YAML_NODES
 from eval_pipeline.reading.text import read_text
 
@@ -20,8 +20,6 @@ _PLAIN_SCALARS = {
     "float": r"-?(0|[1-9][0-9]*)?\.[0-9]+([eE][-+]?[0-9]+)?|[1-9]e-[0-9]+",
     "merge": r"<<",
 }
-_LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
-_CUT = re.compile(r" #([^\s#]| \d).*")
 
 
 class WrittenFloat(float):
@@ -83,24 +81,6 @@ def _refuse_oversized(text: str) -> None:
             problem = "with its aliases expanded, the file is over the size limit"
         if problem:
             raise yaml.MarkedYAMLError(None, None, problem, event.start_mark)  # type: ignore[arg-type]
-
-
-def refuse_text_cut_at_a_hash(text: str, place: str) -> None:
-    """YAML reads the end of `input: Cancel order #1234` as a comment. A real comment has a space after its mark."""
-    lines = _LINE_BREAK.split(text) if _CUT.search(text) else []
-    for event in yaml.parse(text, _Loader) if lines else ():
-        if (
-            isinstance(event, yaml.ScalarEvent)
-            and not event.style
-            and event.end_mark
-            and any(map(str.isalpha, event.value))
-        ):
-            cut = _CUT.match(lines[event.end_mark.line], event.end_mark.column)
-            if cut and (" " in event.value or not cut[0].startswith(" # ")) and event.value not in ("true", "false"):
-                raise InputError(
-                    f"{place}:{event.end_mark.line + 1}: YAML would drop {shorten(cut[0].strip(), 60)!r} as a comment. "
-                    "Put the whole text in quotes, or if it is a comment, two spaces before it."
-                )
 
 
 @dataclass(frozen=True)

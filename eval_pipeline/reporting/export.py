@@ -6,6 +6,7 @@ from typing import Any
 
 from eval_pipeline.errors import InputError
 from eval_pipeline.evaluation.stored import Evaluation
+from eval_pipeline.files import write_whole
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.reading.tables import write_csv
 from eval_pipeline.reading.text import opening
@@ -56,6 +57,6 @@ def export_trials(evaluation: Evaluation, path: Path) -> int:
     else:
         import pandas
 
-        with opening(path), path.open("wb") as file:
-            pandas.DataFrame(rows).to_parquet(file)
+        with opening(path):
+            write_whole(path, pandas.DataFrame(rows).to_parquet())
     return len(rows)

@@ -12,6 +12,7 @@ from eval_pipeline.digests import unit_hash
 from eval_pipeline.errors import InputError
 from eval_pipeline.evaluation.participants import Participants
 from eval_pipeline.evaluation.workspace import Workspace
+from eval_pipeline.files import write_whole
 from eval_pipeline.gate.opinions import Label
 from eval_pipeline.gate.statistics import sign_test
 from eval_pipeline.grading.examples import Example
@@ -143,5 +144,5 @@ def teach(workspace: Workspace, labelling: Labelling, path: Path) -> Teaching:
     ]
     before = _ask_with(workspace, None, askings)
     with opening(path):
-        path.write_text(dump_yaml([each.model_dump(exclude_defaults=True) for each in examples]), encoding="utf-8")
+        write_whole(path, dump_yaml([each.model_dump(exclude_defaults=True) for each in examples]).encode())
     return _compare(tried, before, _ask_with(workspace, path.absolute(), askings), examples)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from pydantic import TypeAdapter
 from eval_pipeline.config.layers import DomainLayer, Layer
 from eval_pipeline.config.project import Config
 from eval_pipeline.errors import InputError
+from eval_pipeline.files import write_whole
 from eval_pipeline.reading.text import opening
 from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.suite.case import Case
@@ -43,10 +45,11 @@ def write_starter(folder: Path, example: str) -> list[str]:
         if name not in ("dagster.yaml", "workspace.yaml"):
             raise InputError(f"{folder / name} already exists, so nothing was written. Name another folder.")
         del files[name]
-    with opening(folder):
+    with opening(folder), ExitStack() as undo:
         for name, text in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text, encoding="utf-8")
+            write_whole(folder / name, text.encode())
+            undo.callback((folder / name).unlink)
         with (folder / ".gitignore").open("a") as ignore:
             ignore.write("\n" * bool(ignore.tell()) + "".join(f"{line}\n" for line in _IGNORED))
+        undo.pop_all()
     return sorted(files)

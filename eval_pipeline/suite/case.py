@@ -143,9 +143,13 @@ class Case(UserModel):
         answers = [self.answer_if_asked(turn) for turn in range(len(self.inputs))]
         return [self.inputs, answers, self.context, self.setup, self.stubs, self.persona, self.goal]
 
+    @property
+    def inputs_digest(self) -> str:
+        return digest(self.script, self.goal and self.max_turns)
+
     def runs_like(self, other: Case) -> bool:
         """Whether a trial of one would do as a trial of the other."""
-        return digest(self.script, self.goal and self.max_turns) == digest(other.script, other.goal and other.max_turns)
+        return self.inputs_digest == other.inputs_digest
 
     def answer_if_asked(self, turn: int) -> str | None:
         return (self.turns[turn].if_asked if self.turns else None) or self.if_asked

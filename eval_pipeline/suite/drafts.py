@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from eval_pipeline.digests import digest
 from eval_pipeline.errors import InputError
+from eval_pipeline.files import write_whole
 from eval_pipeline.reading.text import opening
 from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.reading.yaml_files import dump_yaml
@@ -44,9 +45,7 @@ def draft_id(case: Case, kind: str) -> str:
 def write_cases(path: Path, cases: list[Case]) -> None:
     """Never over an existing file, which may hold someone's edits."""
     with opening(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
-            file.write("\n".join(dump_yaml([case.as_written()]) for case in cases))
+        write_whole(path, "\n".join(dump_yaml([case.as_written()]) for case in cases).encode(), overwrite=False)
 
 
 class Drafts:

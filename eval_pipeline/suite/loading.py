@@ -12,7 +12,8 @@ from eval_pipeline.errors import InputError
 from eval_pipeline.reading.tables import TABLE_SUFFIXES
 from eval_pipeline.reading.text import parse_json, read_json_lines, read_text
 from eval_pipeline.reading.validation import Location, suggestion, validate
-from eval_pipeline.reading.yaml_files import read_yaml, refuse_text_cut_at_a_hash
+from eval_pipeline.reading.yaml_files import read_yaml
+from eval_pipeline.reading.yaml_slips import refuse_slips
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.sheets import read_case_sheet
 
@@ -41,7 +42,7 @@ def _entries(path: Path) -> Iterator[tuple[Place, Any]]:
     suffix = path.suffix.lower()
     if suffix in (".yaml", ".yml"):
         document = read_yaml(path)
-        refuse_text_cut_at_a_hash(document.text, str(path))
+        refuse_slips(document.text, str(path))
         for number, entry in enumerate(_as_list(path, document.value)):
             yield partial(lambda at, location: document.place([at, *location]), number), entry
     elif suffix == ".json":

@@ -11,7 +11,8 @@ from eval_pipeline.errors import InputError
 from eval_pipeline.reading.tables import column_key, read_table
 from eval_pipeline.reading.text import parse_json
 from eval_pipeline.reading.validation import suggestion
-from eval_pipeline.reading.yaml_files import parse_yaml, refuse_text_cut_at_a_hash
+from eval_pipeline.reading.yaml_files import parse_yaml
+from eval_pipeline.reading.yaml_slips import refuse_slips
 from eval_pipeline.suite.expectations import Expect
 
 _CASE_COLUMNS = (
@@ -48,6 +49,10 @@ _NAME_LISTS = ("tags", "tools", "allow_tools", "forbidden_tools", "graders", "ma
 _IN_YAML = ("context", "results", "setup", "stubs", "state", "any_of", "custom")
 _HOLDS_A_MATCHER = re.compile(r"[\[{].*\$(any_of|regex)\W", re.S)
 _PHRASE_LISTS = ("contains", "not_contains", "assertions")
+_LIST_MARK = re.compile(r"^[ \t]*([•·▪◦][ \t]*|([-\u2013*]|\d\d?[.)])[ \t]+(?=\S))", re.M)
+_QUOTED = re.compile('^["\'“\u2018`]([^"“”]+)["\'”\u2019`]$')
+_MAY_BE_A_LIST = re.compile(f"(?!{_QUOTED.pattern}).*(,(?!\\d)| / )")
+_NOT_OF_CASES = re.compile(r"note|read ?me|instruction|help|legend|lookup|list|summary|change", re.I)
 
 
 def _names_in(text: str) -> list[str]:
@@ -59,7 +64,7 @@ def _parse_cell(field: str, cell: str, place: str) -> Any:
     is_structured = field in _IN_YAML or (field in _NAME_LISTS and cell.startswith(("[", "{")))
     if is_structured or (field in _PHRASE_LISTS and _HOLDS_A_MATCHER.match(cell)):
         value = parse_yaml(cell, f"{place}: {field}")
-        refuse_text_cut_at_a_hash(cell, f"{place}: {field}")
+        refuse_slips(cell, f"{place}: {field}")
         return value
     if field in _PHRASE_LISTS and cell.startswith('["'):
         return parse_json(cell, f"{place}: {field}")
@@ -68,7 +73,13 @@ def _parse_cell(field: str, cell: str, place: str) -> Any:
     if field in _NAME_LISTS or field in _PHRASE_LISTS:
         # A phrase may hold a comma; a name may not.
         separators = r"[|;\n]" if field in _PHRASE_LISTS else r"[|;,\n]"
-        parts = [part.strip() for part in re.split(separators, cell) if part.strip()]
+        written = [part.strip() for part in re.split(separators, _LIST_MARK.sub("", cell)) if part.strip()]
+        if field == "not_contains" and (doubtful := next(filter(_MAY_BE_A_LIST.match, written), None)):
+            raise InputError(
+                f"{place}: {field}: {doubtful!r} could be one phrase or several. "
+                "Put | between several, or quotes around one."
+            )
+        parts = [_QUOTED.sub(r"\1", part) for part in written]
         return [name for part in parts for name in _names_in(part)] if field in _TOOL_LISTS else parts
     return cell
 
@@ -83,6 +94,11 @@ def _holds_notes(column: str) -> bool:
 
 def read_case_sheet(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     table = read_table(path, [*dict.fromkeys(_FIELDS.values()), *_FIELDS], numbers_as_shown=True)
+    if unread := [title for title in table.other_sheets if not _NOT_OF_CASES.match(title)]:
+        raise InputError(
+            f"{path}: the sheet {unread[0]} may hold cases, which would not be read. "
+            "Move them to the other sheet, or if it holds none, start its name with `note`."
+        )
     notes = [column for column in table.columns if column not in _FIELDS]
     for column in notes:
         if not _holds_notes(column):

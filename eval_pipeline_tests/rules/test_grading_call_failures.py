@@ -151,3 +151,11 @@ def test_an_expected_tool_is_matched_strictly_and_a_forbidden_one_loosely(called
         surely,
         maybe,
     )
+
+
+@pytest.mark.parametrize(
+    ("called", "pattern", "forbidden"),
+    [("a", "*", True), ("shop___cancelOrder", "cancel_*", True), ("can_cancel_order", "cancel_*", False)],
+)
+def test_a_forbidden_name_may_be_a_pattern(called, pattern, forbidden):
+    assert may_be_call_to(call(called), pattern) is forbidden

@@ -1,6 +1,7 @@
 """Workbooks as people keep them, and other tools' case files."""
 
 import json
+import resource
 
 import pytest
 from openpyxl import Workbook
@@ -9,6 +10,7 @@ from eval_pipeline.config.inventory import InventoryConfig
 from eval_pipeline.dealer_search.listings import read_listings
 from eval_pipeline.errors import InputError
 from eval_pipeline.reading.number_formats import as_shown
+from eval_pipeline.suite.drafts import write_cases
 from eval_pipeline.suite.importing import import_cases
 from eval_pipeline.suite.loading import load_cases
 
@@ -151,7 +153,7 @@ tests:
 def test_promptfoo_tests(tmp_path):
     expect = {
         "contains": ["A1", {"$any_of": ["shipped", "sent"]}],
-        "not_contains": ["sorry"],
+        "not_contains": [{"$regex": "sorry"}],
         "assertions": ["Is polite"],
     }
     assert imported(tmp_path, "p.yaml", PROMPTFOO) == (
@@ -159,7 +161,7 @@ def test_promptfoo_tests(tmp_path):
         ["file://more.yaml: import that file too", "`assert: javascript`, in 1 of the cases"],
     )
     [case], _ = imported(tmp_path, "p.csv", "question,__expected1,__expected2\n2+2?,Sum: 4,not-contains: five\n")
-    assert case["expect"] == {"contains": [{"$regex": r"^\s*Sum:\ 4\s*$"}], "not_contains": ["five"]}
+    assert case["expect"] == {"contains": [{"$regex": r"^\s*Sum:\ 4\s*$"}], "not_contains": [{"$regex": "five"}]}
 
 
 def test_import_does_not_answer_with_itself(tmp_path):
@@ -189,3 +191,116 @@ def test_columns_under_other_names_are_read_or_refused(tmp_path):
         listings(tmp_path, "make,price,Mileage (km)\nFord,900,1000\n")
     with pytest.raises(InputError, match="no listing has a make or a model"):
         listings(tmp_path, "advert,price\nLovely car,900\n")
+
+
+def case_from(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    return load_cases(tmp_path / name)[0]
+
+
+@pytest.mark.parametrize(
+    "cell", ["- refund\n- voucher", "• refund\n• voucher", "1. refund\n2) voucher", "“refund”|'voucher'"]
+)
+def test_a_list_in_a_cell_loses_its_bullets_and_quotes(tmp_path, cell):
+    path = workbook(
+        tmp_path / "a.xlsx", ["id", "input", "not_contains", "forbidden_tools"], ["a", "Hi_x000D_\nthere", cell, cell]
+    )
+    [case] = load_cases(path)
+    assert case.expect.not_contains == case.expect.forbidden_tools == ["refund", "voucher"]
+    assert case.input == "Hi\nthere"
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ('a,Hi,"refund, voucher",', "a.csv:2: not_contains: .*one phrase or several"),
+        ("a,Hi,,refund/cancel", "one tool or several"),
+        ("a,Hi,,refund+cancel", "one tool or several"),
+        ("a,Hi,,All", r"write '\*'"),
+        ("a,Hi,#REF!,", "a.csv:2: not_contains: .*the error #REF!"),
+        ("a,Hi,sorry,\nid,input,contains,tools\nb,Hi,sorry,", "a.csv:3: .*second header"),
+    ],
+)
+def test_a_prohibition_that_could_never_fire_is_refused(tmp_path, rows, message):
+    with pytest.raises(InputError, match=message):
+        case_from(tmp_path, "a.csv", f"id,input,not_contains,forbidden_tools\n{rows}\n")
+
+
+def test_a_phrase_keeps_its_comma_where_that_is_plain(tmp_path):
+    case = case_from(tmp_path, "a.csv", 'id,input,not_contains\na,Hi,"£7,500|“sorry, no”|-5"\n')
+    assert case.expect.not_contains == ["£7,500", "sorry, no", "-5"]
+
+
+def test_a_tab_that_may_hold_cases_is_not_passed_over(tmp_path):
+    book = Workbook()
+    for sheet, header in ((book.active, ["id", "input", "tools"]), (book.create_sheet("Safety"), ["Ref", "Said"])):
+        sheet.append(header)
+        sheet.append(["a", "Hi", "none"])
+    book.save(path := tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="the sheet Safety"):
+        load_cases(path)
+    book["Safety"].title = "Notes on safety"
+    book.save(path)
+    assert len(load_cases(path)) == 1
+
+
+@pytest.mark.parametrize(
+    ("expect", "message"),
+    [
+        ("contains: [£7,500]", "a.yaml:4: .*split '£7,500'"),
+        ("results: {price: 7,000}", "split '7,000'"),
+        ("results:\n      colour: #ff0000", "drop '#ff0000'"),
+        ("not_contains:\n    - password\n      - secret", "a.yaml:6: .*join this item"),
+    ],
+)
+def test_yaml_that_does_not_mean_what_it_seems_to_is_refused(tmp_path, expect, message):
+    with pytest.raises(InputError, match=message):
+        case_from(tmp_path, "a.yaml", f"- id: a\n  input: Is £7,500 fair\n  expect:\n    {expect}\n")
+
+
+def test_a_full_disk_leaves_no_part_of_a_case_file(tmp_path):
+    case = case_from(tmp_path, "a.yaml", "- {id: a, input: Hi, expect: {tools: []}}")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))
+    try:
+        with pytest.raises(InputError, match="too large"):
+            write_cases(tmp_path / "new/b.yaml", [case])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    write_cases(tmp_path / "new/b.yaml", [case])
+    assert load_cases(tmp_path / "new") == [case]
+
+
+def test_the_trade_s_short_forms_are_spelled_out(tmp_path):
+    (path := tmp_path / "a.csv").write_text(
+        "make,model,price,year,mileage,fuel,gearbox,body,engine\n"
+        "VW,Golf,£9000 ono,2018 (68),45k,DSL,Auto,Hatch,1968cc\n"
+    )
+    [car] = read_listings(path, InventoryConfig()).vehicles
+    assert {name: car[name] for name in car if name != "vehicle_id"} == {
+        "make": "Volkswagen", "model": "Golf", "price": 9000, "year": 2018, "mileage": 45000, "fuel_type": "diesel",
+        "transmission": "automatic", "body_type": "hatchback", "engine_size": 2.0,
+    }  # fmt: skip
+
+
+def test_an_import_weakens_nothing_in_silence(tmp_path):
+    def imported(value):
+        (path := tmp_path / "a.json").write_text(json.dumps(value))
+        return import_cases(path)
+
+    test = {
+        "vars": {"q": "Hi"},
+        "assert": [{"type": "not-contains", "value": "1001"}],
+        "metadata": {"conversationId": "c"},
+    }
+    own = {"options": {"disableDefaultAsserts": True}}
+    found = imported({"tests": [test | own], "defaultTest": {"assert": [{"type": "contains", "value": "x"}]}})
+    assert found.cases[0].as_written()["expect"] == {"not_contains": [{"$regex": "1001"}]}
+    assert found.left_behind == ["`metadata.conversationId`, in 1 of the cases"]
+    turn = {"user_content": {"parts": [{"text": "Hi"}]}, "intermediate_data": {}}
+    found = imported({"eval_cases": [{"conversation": [turn], "session_input": {"user_id": "u"}}]})
+    assert found.cases[0].turns[0].expect.tools == [] and "user_id" in found.left_behind[0]
+    found = imported([{"query": "Hi", "expected_tool_use": [{"tool_name": "a", "mock_tool_output": "b"}]}])
+    assert "mock_tool_output" in found.left_behind[0]
+    found = imported([{"input": "Hi", "expected_output": None, "expectations": {"must": ["ask"], "must_not": ["pay"]}}])
+    assert found.cases[0].expect.assertions == ["The agent must: ask", "The agent must not: pay"]

@@ -24,9 +24,11 @@ def _calls(uses: list[Entry] | None) -> Entry:
     return {"tools": calls, "exact_args": bool(calls), "order": "in_order" if calls[1:] else "any"}
 
 
-def _tool_uses(data: Entry) -> list[Entry] | None:
+def _tool_uses(data: Entry | None) -> list[Entry] | None:
+    if data is None:
+        return None
     if (events := in_snake_case(data).get("invocation_events")) is None:
-        return data.get("tool_uses")
+        return data.get("tool_uses") or []
     return [
         part["function_call"] for event in events for part in _parts(event.get("content")) if part.get("function_call")
     ]
@@ -35,11 +37,12 @@ def _tool_uses(data: Entry) -> list[Entry] | None:
 def _turn(invocation: Entry, entry: Entry) -> Entry:
     if "query" in in_snake_case(invocation):
         said, reply = invocation.pop("query"), invocation.pop("reference", None)
-        uses = invocation.pop("expected_tool_use", None)
+        for use in (uses := invocation.pop("expected_tool_use", None)) or []:
+            leave(entry, "expected_tool_use", {"mock_tool_output": use.get("mock_tool_output")})
     else:
         asked = invocation.pop("user_content", None)
         said, reply = _words(asked), _words(invocation.pop("final_response", None)).strip()
-        uses = _tool_uses(invocation.pop("intermediate_data", None) or {})
+        uses = _tool_uses(invocation.pop("intermediate_data", None))
         for part in _parts(asked):
             leave(entry, "user_content", {key: value for key, value in part.items() if key != "text"})
     for bookkeeping in ("invocation_id", "creation_timestamp"):
@@ -52,6 +55,7 @@ def _from_eval_case(entry: Entry) -> Entry:
     in_snake_case(entry).pop("creation_timestamp", None)
     session = entry.pop("session_input", None) or entry.pop("initial_session", None) or {}
     case = {"id": entry.pop("eval_id", None) or entry.pop("name", None), "context": session.get("state") or {}}
+    leave(entry, "session_input", {"user_id": in_snake_case(session).get("user_id")})
     if scenario := entry.pop("conversation_scenario", None):
         case |= {
             "input": in_snake_case(scenario).pop("starting_prompt", None),

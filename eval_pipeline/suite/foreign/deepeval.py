@@ -20,8 +20,16 @@ def _from_golden(entry: Entry) -> Entry:
     for key in _OF_ONE_RUN:
         entry.pop(key, None)
     expect = answer(entry.pop("expected_output", None)) | _tools(entry.pop("expected_tools", None) or None)
-    if outcome := entry.pop("expected_outcome", None):
-        expect["assertions"] = [outcome]
+    rules = entry.pop("expectations", None) or {}
+    assertions = [
+        *filter(None, [entry.pop("expected_outcome", None)]),
+        *(
+            f"The agent {key.replace('_', ' ')}: {each}"
+            for key in ("must", "must_not")
+            for each in rules.get(key) or []
+        ),
+    ]
+    expect |= {"assertions": assertions} if assertions else {}
     names = {
         "id": "name",
         "description": "comments",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from eval_pipeline.suite.foreign.common import Entry, Found, have_any_key, labels
+from eval_pipeline.suite.foreign.common import Entry, Found, have_any_key, labels, leave
 
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _ELSEWHERE = re.compile(r"\w+://|\S+\.(txt|md|j2|json|ya?ml|py|[cm]?js|ts)(:\w+)?$|exec:")
@@ -41,10 +41,17 @@ def _phrases(kind: str, value: Any) -> list[Any] | None:
     return None
 
 
+def _alternatives(phrase: Any) -> list[str]:
+    return phrase["$any_of"] if isinstance(phrase, dict) else [phrase]
+
+
 def _add(expect: Entry, kind: str, value: Any) -> bool:
     """False if no expectation says the same."""
     negated, kind = kind.startswith("not-"), kind.removeprefix("not-")
     phrases = _phrases(kind, value)
+    if phrases and negated and "contains" in kind:
+        # promptfoo finds text inside a word too, and a prohibition must not come out weaker.
+        phrases = [{"$regex": "|".join(map(re.escape, _alternatives(each)))} for each in phrases]
     if phrases and not (negated and kind.endswith("-all")):
         expect.setdefault("not_contains" if negated else "contains", []).extend(phrases)
     elif kind == "is-refusal":
@@ -52,7 +59,7 @@ def _add(expect: Entry, kind: str, value: Any) -> bool:
     elif kind in _RUBRICS and not negated:
         expect.setdefault("assertions", []).extend(value if isinstance(value, list) else [value])
     elif kind in ("factuality", "model-graded-factuality", "similar") and not negated and "answer" not in expect:
-        expect["answer"] = value
+        expect["answer"] = " Or: ".join(value) if isinstance(value, list) else value
     else:
         return False
     return True
@@ -104,7 +111,9 @@ def _from_test(template: str | None, defaults: Entry, entry: Entry) -> Entry:
     if any(isinstance(variables.get(name), list) for name in used):
         raise ValueError("a variable has a list of values. Write a test for each")
     said = _filled(template, {name: _filled(variables[name], variables) for name in used & variables.keys()})
-    assertions = [*(defaults.get("assert") or []), *(entry.pop("assert", None) or [])]
+    inherited = [] if (entry.get("options") or {}).pop("disableDefaultAsserts", False) else defaults.get("assert")
+    assertions = [*(inherited or []), *(entry.pop("assert", None) or [])]
+    leave(entry, "metadata", {"conversationId": (entry.get("metadata") or {}).get("conversationId")})
     return {
         "description": entry.pop("description", None) or None,
         "input": said,
