@@ -38,6 +38,7 @@ bench: $(VENV)/.dev .venv-peers/.peers
 
 pins: $(UV)
 	$(COMPILE) pyproject.toml --all-extras --group dev --group local --output-file constraints.txt
+	$(COMPILE) pyproject.toml --extra runtime --group image --output-file infra/requirements.txt
 	$(COMPILE) --group peers --output-file benchmarks/peers/constraints.txt
 
 # Any Python can install uv, which then finds or fetches the one that .python-version names.

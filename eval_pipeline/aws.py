@@ -1,5 +1,6 @@
 """Shared boto3 clients."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,13 +18,16 @@ def aws_client(service: str, region: str | None = None, **settings: Any) -> Any:
 
     defaults = {"retries": {"mode": "standard", "total_max_attempts": 8}, "max_pool_connections": 64}
     with _lock:
-        return boto3.Session().client(service, region_name=region, config=Config(**defaults | settings))
+        session = boto3.Session()
+        # Runtimes set AWS_REGION, which boto3 does not read.
+        region = region or session.region_name or os.environ.get("AWS_REGION")
+        return session.client(service, region_name=region, config=Config(**defaults | settings))
 
 
 def error_code(error: BaseException) -> str | None:
     """Not its class: botocore makes those on first use, and two threads can each be given their own."""
-    code: str | None = getattr(error, "response", {}).get("Error", {}).get("Code")
-    return code
+    response = getattr(error, "response", None)
+    return response.get("Error", {}).get("Code") if isinstance(response, dict) else None
 
 
 @contextmanager

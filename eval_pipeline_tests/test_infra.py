@@ -32,6 +32,7 @@ TARGETS = {
             "aws/spans",
             "/aws/bedrock-agentcore/runtimes/dealer_search-abcde12345-production",
             "/aws/bedrock-agentcore/evaluations/results/x",
+            "/eval-pipeline/evaluations/x",
         )
     ],
     "cloudwatch:DescribeAlarms": [f"arn:aws:cloudwatch:{HERE}:alarm:*"],
@@ -59,6 +60,7 @@ def synthesized(tmp_path_factory):
     production = {"agentcore": RUNTIME, "metrics": {"task_completion": {"target": 0.9, "alert": 0.7}}}
     project.configure(judge={"model": SONNET}, production=production)
     environment = os.environ | {"EVAL_PIPELINE_CONFIG": str(project.path), "CDK_OUTDIR": str(project.folder / "out")}
+    environment["CDK_DEFAULT_REGION"] = "eu-west-1"
     subprocess.run([sys.executable, "-m", "infra.app"], cwd=CHECKOUT, env=environment, check=True)
     return project.folder / "out/EvalPipeline.template.json"
 
@@ -130,8 +132,9 @@ def test_alarms_follow_the_config_and_data_is_private(synthesized):
     [bucket] = resources(synthesized, "AWS::S3::Bucket").values()
     assert bucket["BucketEncryption"] and all(bucket["PublicAccessBlockConfiguration"].values())
     assert [each["RetentionInDays"] for each in resources(synthesized, "AWS::Logs::LogGroup").values()] == [30] * 3
+    assert '"LogGroupName": "/aws/bedrock-agentcore/evaluations/' not in synthesized.read_text()
     [image] = synthesized.parent.glob("asset.*")
-    assert {path.name for path in image.iterdir() if path.is_dir()} == {"eval_pipeline", "cases", "infra"}
+    assert {path.name for path in image.iterdir() if path.is_dir()} == {"eval_pipeline", "infra"}
 
 
 def test_the_pipelines_role_allows_every_call_that_it_makes_and_no_more(synthesized):
@@ -145,6 +148,8 @@ def test_the_pipelines_role_allows_every_call_that_it_makes_and_no_more(synthesi
         each for name, each in resources(synthesized, "AWS::IAM::Policy").items() if name.startswith("Pipeline")
     ]
     granted = {action for each in policy["PolicyDocument"]["Statement"] for action in listed(each["Action"])}
-    assert granted - needed == {"s3:AbortMultipartUpload", "iam:PassRole"}
+    made_for_us = ("logs:DescribeIndexPolicies", "logs:PutIndexPolicy", "logs:CreateLogGroup")
+    assert granted - needed == {"s3:AbortMultipartUpload", "iam:PassRole", *made_for_us}
+    assert all(allows(synthesized, "OnlineRole", "logs:StartQuery", f"{LOGS}aws/spans{end}") for end in ("", ":*"))
     assert not allows(synthesized, "PipelineRole", "s3:DeleteObject", "Store/rollout/ledger/00000001.json")
     assert not allows(synthesized, "RuntimeRole", "s3:GetObject", "Store/evaluations/a/plan.json")

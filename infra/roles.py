@@ -13,6 +13,8 @@ from eval_pipeline.dealer_search.embedding import MODEL_IDS
 from eval_pipeline.evaluation.stored import SNAPSHOTS
 
 RUNTIME_NAME = "dealer_search"
+RESULTS = "/eval-pipeline/evaluations"
+"""The service keeps /aws/bedrock-agentcore/evaluations/ for the groups that it makes itself."""
 _PROFILE = re.compile(r"^(global|us|eu|au|jp)\.")
 
 
@@ -39,8 +41,10 @@ class Roles:
         self.online = iam.Role(stack, "OnlineRole", assumed_by=service)
         self.pipeline = iam.Role(stack, "PipelineRole", assumed_by=iam.AccountRootPrincipal())
         self._agent_logs = self._arn("logs", f"log-group:/aws/bedrock-agentcore/runtimes/{RUNTIME_NAME}-*")
-        self._result_logs = self._arn("logs", "log-group:/aws/bedrock-agentcore/evaluations/results/*")
-        self._shared_spans = self._arn("logs", "log-group:aws/spans:*")
+        results = (RESULTS, "/aws/bedrock-agentcore/evaluations/results")
+        self._result_logs = [self._arn("logs", f"log-group:{each}/*") for each in results]
+        # Some actions are checked against a group's ARN, and some against that of its streams.
+        self._span_logs = [self._agent_logs, *(self._arn("logs", f"log-group:aws/spans{end}") for end in ("", ":*"))]
         self._allow_runtime(agent_model)
         self._allow_online(judge_models)
         self._allow_pipeline(topic, production, [agent_model, *judge_models])
@@ -64,6 +68,8 @@ class Roles:
         _allow(role, "s3", "GetObject", [bucket.arn_for_objects(f"{folder}/*") for folder in ("index", SNAPSHOTS)])
         _allow(role, "s3", "ListBucket", [bucket.bucket_arn])
         _allow(role, "logs", "CreateLogGroup CreateLogStream DescribeLogStreams PutLogEvents", [self._agent_logs])
+        # It lets X-Ray deliver spans to the agent's own log group.
+        _allow(role, "logs", "PutResourcePolicy", [self._agent_logs])
         _allow(role, "logs", "DescribeLogGroups", ["*"])
         _allow(role, "xray", "PutTraceSegments PutTelemetryRecords GetSamplingRules GetSamplingTargets", ["*"])
         _allow(role, "cloudwatch", "PutMetricData", ["*"], cloudwatch_namespace="bedrock-agentcore")
@@ -72,9 +78,8 @@ class Roles:
         role = self.online
         self._allow_models(role, models)
         _allow(role, "logs", "DescribeLogGroups", ["*"])
-        _allow(role, "logs", "StartQuery GetQueryResults", [self._agent_logs, self._shared_spans])
-        _allow(role, "logs", "DescribeIndexPolicies PutIndexPolicy", [self._agent_logs, self._shared_spans])
-        _allow(role, "logs", "CreateLogGroup CreateLogStream PutLogEvents", [self._result_logs])
+        _allow(role, "logs", "StartQuery GetQueryResults DescribeIndexPolicies PutIndexPolicy", self._span_logs)
+        _allow(role, "logs", "CreateLogGroup CreateLogStream PutLogEvents", self._result_logs)
 
     def _allow_pipeline(self, topic: sns.Topic, production: ProductionConfig, models: list[str]) -> None:
         role, bucket = self.pipeline, self._bucket
@@ -87,7 +92,10 @@ class Roles:
             for folder in ("index", "dagster", "production/text", "production/carried")
         ]
         _allow(role, "s3", "DeleteObject AbortMultipartUpload", scratch)
-        _allow(role, "logs", "FilterLogEvents", [self._agent_logs, self._result_logs, self._shared_spans])
+        _allow(role, "logs", "FilterLogEvents", [*self._span_logs, *self._result_logs])
+        # Creating an online evaluation indexes the spans, and makes its results group, as the caller.
+        _allow(role, "logs", "DescribeIndexPolicies PutIndexPolicy", self._span_logs)
+        _allow(role, "logs", "CreateLogGroup", self._result_logs)
         namespace = production.published_under or "EvalPipeline"
         _allow(role, "cloudwatch", "PutMetricData", ["*"], cloudwatch_namespace=namespace)
         _allow(role, "cloudwatch", "DescribeAlarms", [self._arn("cloudwatch", "alarm:*")])

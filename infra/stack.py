@@ -14,20 +14,33 @@ from eval_pipeline.config.production import ProductionConfig
 from eval_pipeline.config.project import Config
 from eval_pipeline.production.online import config_name
 from infra.monitoring import add_monitoring
-from infra.roles import RUNTIME_NAME, Roles
+from infra.roles import RESULTS, RUNTIME_NAME, Roles
 
 _SERVICE = f"{RUNTIME_NAME}.production"
-_DEFAULT_MODEL = "eu.anthropic.claude-sonnet-4-6"
-# Only these go into the image, so that no store or key file in the checkout can.
-_IMAGE_FILES = "eval_pipeline cases infra/Dockerfile pyproject.toml constraints.txt README.md *.yaml".split()
+_PROFILES = {"eu-": "eu", "us-": "us", "ap-northeast-1": "jp", "ap-southeast-2": "au"}
+# Only these go into the image, so that no store or key file can, and editing a case makes no new agent version.
+_IMAGE_FILES = [
+    "*",
+    "!eval_pipeline",
+    "!infra/Dockerfile",
+    "!infra/requirements.txt",
+    "eval_pipeline/starters",
+    "**/__pycache__",
+]
+
+
+def default_model(region: str | None) -> str:
+    """A geographic profile can be called only from a region of its own."""
+    profile = next((name for start, name in _PROFILES.items() if (region or "").startswith(start)), "global")
+    return f"{profile}.anthropic.claude-sonnet-4-6"
 
 
 class EvalPipelineStack(cdk.Stack):
-    def __init__(self, scope: Construct, name: str, config: Config) -> None:
-        super().__init__(scope, name)
+    def __init__(self, scope: Construct, name: str, config: Config, region: str | None) -> None:
+        super().__init__(scope, name, env=cdk.Environment(region=region))
         # Before the first deployment there is no runtime for the config to name.
         production = config.production or ProductionConfig(log_groups=["none yet"])
-        agent_model = self.node.try_get_context("model") or _DEFAULT_MODEL
+        agent_model = self.node.try_get_context("model") or default_model(region)
         bucket = s3.Bucket(
             self,
             "Store",
@@ -65,8 +78,7 @@ class EvalPipelineStack(cdk.Stack):
             file="infra/Dockerfile",
             platform=ecr_assets.Platform.LINUX_ARM64,
             ignore_mode=cdk.IgnoreMode.DOCKER,
-            exclude=["*", *(f"!{name}" for name in _IMAGE_FILES), "**/__pycache__"],
-            follow_symlinks=cdk.SymlinkFollowMode.ALWAYS,
+            exclude=_IMAGE_FILES,
         )
         image.repository.grant_pull(roles.runtime)
         runtime = agentcore.CfnRuntime(
@@ -96,7 +108,7 @@ class EvalPipelineStack(cdk.Stack):
         return group
 
     def _online_evaluation(self, source: logs.LogGroup, roles: Roles, production: ProductionConfig) -> None:
-        results = self._log_group("Results", f"/aws/bedrock-agentcore/evaluations/results/{config_name(_SERVICE)}")
+        results = self._log_group("Results", f"{RESULTS}/{config_name(_SERVICE)}")
         online = agentcore.CfnOnlineEvaluationConfig(
             self,
             "OnlineEvaluation",

@@ -8,7 +8,7 @@ from eval_pipeline.aws import aws_client, calling_aws
 from eval_pipeline.config.production import CustomEvaluator, ProductionConfig
 from eval_pipeline.errors import InputError, describe, shorten
 from eval_pipeline.grading.grade import Finding, Status, combine
-from eval_pipeline.grading.judging import PASS_MARK
+from eval_pipeline.grading.judgment import PASS_MARK
 from eval_pipeline.once import built_once
 from eval_pipeline.production.scores import Mark
 from eval_pipeline.reading.validation import suggestion
@@ -71,6 +71,8 @@ class AgentCoreJudges:
     def _describe(self, evaluator_id: str) -> Evaluator:
         found = self.control.get_evaluator(evaluatorId=evaluator_id)
         scale = found.get("evaluatorConfig", {}).get("llmAsAJudge", {}).get("ratingScale", {})
+        # A built-in declares a scale, such as 0 to 6, but its scores arrive on 0 to 1.
+        scale = {} if evaluator_id.startswith("Builtin.") else scale
         values = [step["value"] for step in scale.get("numerical", [])] or [0, 1]
         if "categorical" in scale or min(values) == max(values):
             raise InputError(

@@ -11,6 +11,7 @@ from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.gate.vetoes import vetoing_checks
 from eval_pipeline.grading.grade import Check, Status
 from eval_pipeline.grading.grader_set import Checklist
+from eval_pipeline.grading.prompts import among_judges
 from eval_pipeline.models.meter import Meter
 from eval_pipeline.once import built_once
 from eval_pipeline.production.agentcore_judges import AgentCoreJudges
@@ -59,9 +60,10 @@ class Scorer:
             return
         checklist = self._checklist(case := self.case_for(session))
         breaches, run = vetoing_checks(checklist), self._graders.checker(case, session.transcript)
+        judges = sum(map(self._graders.shares_its_prompt, checklist.checks)) if by_judge else 0
 
         def mark(check: Check) -> Mark:
-            with Meter().active():
+            with Meter().active(), among_judges(judges):
                 found = run(check)
             return Mark(
                 grader=check.grader,

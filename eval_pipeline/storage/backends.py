@@ -1,7 +1,7 @@
 """Where the store's bytes live."""
 
 import itertools
-import os
+import random
 import shutil
 import tempfile
 import threading
@@ -16,8 +16,10 @@ from typing import Any, BinaryIO, Protocol
 
 from eval_pipeline.aws import aws_client, error_code
 from eval_pipeline.digests import digest
+from eval_pipeline.files import write_whole
 
 Append = Callable[[bytes], None]
+_RETRIES_OF_A_CONFLICT = 8
 
 
 class Backend(Protocol):
@@ -91,19 +93,12 @@ class FolderBackend:
             return None
 
     def write(self, key: str, data: bytes, *, overwrite: bool) -> bool:
-        path = self._root / key
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-            draft = Path(scratch, "draft")
-            with draft.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            try:
-                # A hard link fails if the name is taken, which settles a race between two writers.
-                (os.replace if overwrite else os.link)(draft, path)
-            except FileExistsError:
-                return False
+        try:
+            write_whole(self._root / key, data, overwrite=overwrite)
+        except FileExistsError:
+            if not (self._root / key).exists():
+                raise
+            return False
         return True
 
     def children(self, prefix: str) -> list[str]:
@@ -144,13 +139,19 @@ class S3Backend:
 
     def write(self, key: str, data: bytes, *, overwrite: bool) -> bool:
         condition = {} if overwrite else {"IfNoneMatch": "*"}
-        try:
-            self._client.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data, **condition)
-        except self._client.exceptions.ClientError as error:
-            if error_code(error) not in ("PreconditionFailed", "ConditionalRequestConflict"):
-                raise
-            # A retried request finds the object that its own first try wrote.
-            return bool(error.response["ResponseMetadata"].get("RetryAttempts")) and self.read(key) == data
+        for attempt in itertools.count():
+            try:
+                self._client.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data, **condition)
+            except self._client.exceptions.ClientError as error:
+                if error_code(error) == "PreconditionFailed":
+                    # A retried request finds the object that its own first try wrote.
+                    return bool(error.response["ResponseMetadata"].get("RetryAttempts")) and self.read(key) == data
+                # A conflict says only that another write was under way, and that one may have failed too.
+                if error_code(error) != "ConditionalRequestConflict" or attempt == _RETRIES_OF_A_CONFLICT:
+                    raise
+                time.sleep(random.uniform(0, 0.05 * 2**attempt))
+            else:
+                break
         return True
 
     def children(self, prefix: str) -> list[str]:

@@ -85,7 +85,7 @@ def test_nothing_found_must_be_true_of_the_stock(example):
         assert bool(list(MatchingVehiclesGrader().problems(case, nothing))) is wrong
 
 
-def test_the_runtime_app_reads_its_index_from_s3_and_passes_the_gate(tmp_path, agentcore, bucket, monkeypatch):
+def test_the_runtime_app_passes_the_gate_and_tells_of_an_outage(tmp_path, agentcore, bucket, model, monkeypatch):
     from eval_pipeline.dealer_search.runtime_app import app
 
     monkeypatch.setenv("EVAL_STORE", bucket)
@@ -95,3 +95,7 @@ def test_the_runtime_app_reads_its_index_from_s3_and_passes_the_gate(tmp_path, a
     project = example_in(tmp_path, store=bucket, inventory={"vehicles": 200}, agent=agent)
     verdict = project.gate("--id", "refine-diesel-suvs", "--id", "modern-hatchback", "--id", "no-bidding")
     assert (verdict["verdict"], verdict["report"][:5]) == ("pass", "s3://")
+    monkeypatch.setenv("MODEL_ID", "eu.anthropic.claude-sonnet-4-6")
+    model.fault = lambda asked: "denied"
+    verdict = project.gate("--id", "modern-hatchback")
+    assert (verdict["verdict"], verdict["failing_cases"]) == ("inconclusive", [])

@@ -128,7 +128,7 @@ def test_judges_see_a_stable_sample_and_their_outage_is_an_alert(project, model)
     readings = {each.label: each for each in monitor(project).readings}
     judged = states(project).count("scored")
     assert 5 <= judged <= 16 and states(project).count("not_sampled") == 200 - judged
-    assert (readings["helpfulness (judge)"].samples, readings["helpfulness (judge)"].value) == (judged, 0.833)
+    assert (readings["helpfulness (judge)"].samples, readings["helpfulness (judge)"].value) == (judged, 1.0)
     assert readings["task_completion (code)"].samples == 200
 
     model.fault = lambda asked: "denied"

@@ -33,6 +33,9 @@ class AgentCoreServer:
             f"Builtin.{name}": {"evaluatorId": f"Builtin.{name}", "evaluatorName": f"Builtin.{name}", "level": level}
             for name, level in _LEVELS.items()
         }
+        # As recorded: it declares 0 to 6, and its scores arrive on 0 to 1.
+        scale = {"numerical": [{"value": step, "label": str(step), "definition": "-"} for step in range(7)]}
+        self.evaluators["Builtin.Helpfulness"]["evaluatorConfig"] = {"llmAsAJudge": {"ratingScale": scale}}
         routes = {
             "POST /runtimes/{arn:path}/invocations": self._invoke,
             "POST /runtimes/{arn:path}/stopruntimesession": lambda _: JSONResponse({}),

@@ -7,7 +7,8 @@ from typing import Any
 
 from eval_pipeline.aws import aws_client, error_code
 from eval_pipeline.config.agent import AgentConfig
-from eval_pipeline.errors import AgentError, InfrastructureError, describe
+from eval_pipeline.errors import AgentError, InfrastructureError, describe, shorten
+from eval_pipeline.models.faults import Fault
 from eval_pipeline.models.loops import run_here
 from eval_pipeline.models.pacing import Pacer
 from eval_pipeline.suite.case import Case
@@ -18,6 +19,11 @@ from eval_pipeline.trials.adapters.base import Adapter, Conversation
 from eval_pipeline.trials.adapters.http import parse_reply, read_bounded, throttling_only
 from eval_pipeline.trials.adapters.reply import chat_messages, record_reply
 from eval_pipeline.world.snapshot import snapshot_reply
+
+
+def _never_reached_the_agent(error: BaseException) -> Fault | None:
+    """So the request can safely be sent again."""
+    return Fault.UNAVAILABLE if error_code(error) == "RetryableConflictException" else throttling_only(error)
 
 
 def _from_stream(body: str) -> Any:
@@ -66,7 +72,7 @@ class _RuntimeSession(Conversation):
         except client.exceptions.ClientError as error:
             if error_code(error) == "RuntimeClientError":
                 raise AgentError(describe(error)) from error
-            if throttling_only(error):
+            if _never_reached_the_agent(error):
                 raise
             raise InfrastructureError(describe(error)) from error
         with closing(reply["response"]) as stream:
@@ -76,11 +82,13 @@ class _RuntimeSession(Conversation):
     def respond(self, turn: Turn, history: list[Turn]) -> None:
         request = {"messages": chat_messages(history, turn), "context": self._context, "session_id": self._id}
         payload = json.dumps(request | {"prompt": turn.input}).encode()
-        returned = run_here(self._adapter.pacer.call(lambda: self._invoke(payload), throttling_only))
+        returned = run_here(self._adapter.pacer.call(lambda: self._invoke(payload), _never_reached_the_agent))
         if isinstance(returned, dict) and "output" not in returned:
             returned = returned | {"output": returned.get("result", returned.get("response"))}
         record_reply(turn, snapshot_reply(returned), self._config.price)
         turn.calls_observed &= self._config.tool_calls_from == "reply"
+        if isinstance(returned, dict) and returned.get("outage"):
+            raise InfrastructureError(f"the agent reports an outage: {shorten(str(returned['outage']))}")
         self._answered += 1
 
     def _read_calls_from_spans(self, turns: list[Turn]) -> None:
