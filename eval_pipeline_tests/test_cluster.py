@@ -18,6 +18,7 @@ from eval_pipeline.defs.instance import open_instance
 from eval_pipeline.evaluation.stored import evaluations
 from eval_pipeline.reading.yaml_files import dump_yaml
 from eval_pipeline_tests.projects import SONNET, order_cases
+from eval_pipeline_tests.servers.quotas import Bucket
 
 pytestmark = pytest.mark.cluster
 ONE_WRONG = (
@@ -99,7 +100,7 @@ def transcripts(project):
 
 
 def test_two_workers_give_the_in_process_verdict_and_share_the_quota(project, cluster, model):
-    model.quota = 20
+    model.quota = Bucket(20)
     judged = {"reasoning": "off", "output_quality": {"graders": ["output"]}}
     project.cases(order_cases(40)).configure(trials=5, judge={"model": SONNET}, layers=judged)
     spread = project.agent(f"time.sleep(0.3)\nreply['output'] += uuid.uuid4().hex\n{ONE_WRONG}").gate()

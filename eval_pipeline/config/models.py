@@ -8,6 +8,8 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, Pos
 from eval_pipeline.privacy import secrets
 from eval_pipeline.reading.validation import FilledText, UserModel
 
+DEFAULT_MAX_TOKENS = 2048
+
 
 def _check_url(url: str) -> str:
     parts = urlsplit(url)
@@ -57,7 +59,7 @@ class ModelConfig(UserModel):
     base_url: Url | None = None
     region: str | None = None
     api_key: Secret | None = None
-    max_tokens: PositiveInt = 2048
+    max_tokens: PositiveInt = DEFAULT_MAX_TOKENS
     temperature: NonNegativeFloat | None = None
     stream: bool = False
     """Bedrock only: use ConverseStream in place of Converse."""
@@ -77,6 +79,10 @@ class ModelConfig(UserModel):
     @property
     def self_hosted(self) -> bool:
         return self.base_url is not None
+
+    @property
+    def takes_cache_points(self) -> bool:
+        return self.provider == "anthropic" or (self.provider == "bedrock" and "anthropic" in self.model)
 
     def identity(self) -> dict[str, Any]:
         """The settings that can change what the model says."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 
 from eval_pipeline.errors import InfrastructureError
+from eval_pipeline.models.quota import Kind
 
 
 class Fault(Enum):
@@ -25,7 +26,7 @@ _BY_NAME = {
         Fault.UNAVAILABLE: (
             "ConnectionRefusedError ConnectError ConnectTimeout ConnectTimeoutError EndpointConnectionError "
             "NewConnectionError gaierror ServiceUnavailableException ModelNotReadyException "
-            "ModelNetworkException APIConnectionError"
+            "ModelNetworkException APIConnectionError RetryableConflictException"
         ),
         Fault.NO_CREDENTIALS: (
             "NoCredentialsError PartialCredentialsError CredentialRetrievalError TokenRetrievalError "
@@ -48,6 +49,12 @@ _MODEL_PACKAGES = ("openai", "anthropic", "litellm", "groq", "mistralai", "coher
 _MODEL_REQUEST = re.compile(
     r"^(Converse|InvokeModel|ModelHTTPError)|/(chat/completions|v1/(messages|responses|embeddings))\b|[gG]enerateContent"
 )
+# Anthropic says so with a 400, and OpenAI with a 429 that no waiting ends.
+_OUT_OF_CREDIT = re.compile(r"credit balance is too low|insufficient_quota|reached your specified .{0,20}usage limits")
+_LIMITS: dict[Kind, re.Pattern[str]] = {
+    "tokens": re.compile(r"too many tokens|tokens per min", re.I),
+    "requests": re.compile(r"too many requests, please|requests per min", re.I),
+}
 # Raised while another error is being handled, these are a bug of their own and not a report of that one.
 _BUGS = (LookupError, TypeError, AttributeError, NameError, ArithmeticError)
 
@@ -72,7 +79,13 @@ def http_status(error: BaseException) -> int | None:
     return next((status for cause in causes(error) if (status := _code_and_status(cause)[1])), None)
 
 
+def limit_named(error: BaseException) -> Kind | None:
+    return next((kind for kind, words in _LIMITS.items() if words.search(str(error))), None)
+
+
 def classify(error: BaseException) -> Fault | None:
+    if any(_code_and_status(cause)[1] and _OUT_OF_CREDIT.search(str(cause)) for cause in causes(error)):
+        return Fault.NO_CREDENTIALS
     for cause in causes(error):
         code, status = _code_and_status(cause)
         for name in (code, type(cause).__name__):

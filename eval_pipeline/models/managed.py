@@ -7,14 +7,17 @@ from typing import Any, cast
 from strands.models import Model
 from strands.types.exceptions import ContextWindowOverflowException
 
-from eval_pipeline.config.models import Price
+from eval_pipeline.config.models import DEFAULT_MAX_TOKENS, ModelConfig
 from eval_pipeline.errors import InfrastructureError
 from eval_pipeline.models.faults import Fault, causes, classify, http_status
 from eval_pipeline.models.loops import SharedLoop
 from eval_pipeline.models.meter import current_meter
 from eval_pipeline.models.pacing import Pacer
+from eval_pipeline.models.prices import price_of
+from eval_pipeline.models.replies import Reply
 from eval_pipeline.models.usage import usage_of_reply
 
+_CLAUDE_OUTPUT_WEIGHT = 5
 _TRANSPORT_PACKAGES = ("botocore", "urllib3", "httpx", "httpcore", "openai", "anthropic")
 
 
@@ -38,14 +41,18 @@ def _provider_fault(error: BaseException) -> Fault | None:
 
 
 class ManagedModel(Model):
+    may_trim = True
+
     def __init__(
-        self, inner: Model, pacer: Pacer, price: Price | None, *, loop: SharedLoop | None = None, may_trim: bool = True
+        self, inner: Model, pacer: Pacer, config: ModelConfig, loop: SharedLoop | None = None, *, is_ours: bool = True
     ) -> None:
-        self.inner = inner
-        self.price = price
-        self._pacer = pacer
+        """`is_ours` is false for a model that the user built, of which `config` gives only the name and address."""
+        self.inner, self.pacer, self.price = inner, pacer, price_of(config)
+        self.is_local = (config.base_url or "").startswith("http:")
         self._loop = loop
-        self._may_trim = may_trim
+        self._has_our_limit = is_ours and config.max_tokens == DEFAULT_MAX_TOKENS
+        self._output_weight = _CLAUDE_OUTPUT_WEIGHT if "anthropic.claude" in config.model else 1
+        self._tokens_per_character = 0.25
         self._supports_structured_output = inner._supports_structured_output
 
     def __getattr__(self, name: str) -> Any:
@@ -61,37 +68,54 @@ class ManagedModel(Model):
     def update_config(self, **model_config: Any) -> None:
         self.inner.update_config(**model_config)
 
-    async def _complete(self, start: Callable[[], AsyncIterable[Any]]) -> list[Any]:
+    def _most_output(self) -> int:
+        config = self.inner.get_config()
+        settings = (config.get("params") or {}) | config if isinstance(config, dict) else {}
+        return int(settings.get("max_tokens") or settings.get("max_completion_tokens") or 0)
+
+    def _quota_used(self, reply: Reply) -> int:
+        """By Bedrock's rule, under which what is read from the cache is free."""
+        usage = usage_of_reply(reply.counts)
+        return usage.input_tokens + usage.cache_write_tokens + self._output_weight * usage.output_tokens
+
+    async def _complete(self, start: Callable[[], AsyncIterable[Any]], characters: int) -> Reply:
         """Hold the events back until the reply is whole, so that a stream that breaks can be retried."""
         meter = current_meter()
         if meter.max_calls is not None and len(meter.calls) >= meter.max_calls:
             raise CallLimitError(f"no valid reply in {meter.max_calls} model calls")
 
-        async def collect() -> list[Any]:
-            return [event async for event in start()]
+        async def request() -> Reply:
+            return await (
+                asyncio.wrap_future(self._loop.submit(Reply.of(start()))) if self._loop else Reply.of(start())
+            )
 
-        async def request() -> list[Any]:
-            return await (asyncio.wrap_future(self._loop.submit(collect())) if self._loop else collect())
-
+        reserved = round(characters * self._tokens_per_character) + self._most_output()
         try:
-            events = await self._pacer.call(request, _provider_fault)
+            reply = await self.pacer.call(request, _provider_fault, reserved, self._quota_used)
         except ContextWindowOverflowException as error:
-            if self._may_trim:
+            if self.may_trim:
                 raise
             # Strands would answer this exception by cutting the conversation and asking again.
             raise InfrastructureError(f"the text is too long for the model: {error}") from None
-        raw = (event.get("event", event) for event in events)
-        counts: dict[str, Any] = next((event["metadata"].get("usage", {}) for event in raw if "metadata" in event), {})
-        meter.calls.append(usage_of_reply(counts).priced(self.price))
-        return events
+        meter.calls.append(usage := usage_of_reply(reply.counts).priced(self.price))
+        if read := usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens:
+            self._tokens_per_character += (min(1, read / characters) - self._tokens_per_character) / 8
+        return reply
 
     async def stream(self, *args: Any, **kwargs: Any) -> AsyncGenerator[Any]:
         # Providers poll for this many times a call, and a reply that is held back whole cannot be cut short anyway.
         kwargs.pop("cancel_signal", None)
-        for event in await self._complete(lambda: self.inner.stream(*args, **kwargs)):
+        may_be_cut_off = kwargs.pop("may_be_cut_off", False)
+        reply = await self._complete(lambda: self.inner.stream(*args, **kwargs), len(str(args)))
+        if reply.stop_reason == "max_tokens" and self._has_our_limit and not may_be_cut_off:
+            raise InfrastructureError(
+                f"the reply was cut off at the default of {DEFAULT_MAX_TOKENS:,} tokens, reasoning included. "
+                "Raise `max_tokens` for this model"
+            )
+        for event in reply.events:
             yield event
 
     async def structured_output(self, *args: Any, **kwargs: Any) -> AsyncGenerator[Any]:
         start = cast(Callable[..., AsyncIterable[Any]], self.inner.structured_output)
-        for event in await self._complete(lambda: start(*args, **kwargs)):
+        for event in (await self._complete(lambda: start(*args, **kwargs), len(str(args)))).events:
             yield event

@@ -5,14 +5,26 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from enum import IntEnum
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from eval_pipeline.models.usage import Usage
 
 
+class Urgency(IntEnum):
+    """Whose calls go first under a quota."""
+
+    CACHED = 0
+    """It reads what an earlier call left in the provider's cache, which will not keep."""
+    USUAL = 1
+    JUDGE = 2
+    """After the agent's, or a stream of small requests would never leave room for one that reserves much."""
+
+
 class Meter:
-    def __init__(self, max_calls: int | None = None) -> None:
+    def __init__(self, max_calls: int | None = None, urgency: Urgency = Urgency.USUAL) -> None:
+        self.place = (urgency, time.monotonic())
         self.max_calls = max_calls
         self.calls: list[Usage] = []
         self.abandoned = False

@@ -12,10 +12,10 @@ from typing import Any
 
 import openai
 from pydantic import BaseModel
-from strands.models.openai import OpenAIModel
 from strands.types.content import Messages
 from strands.types.tools import ToolSpec
 
+from eval_pipeline.models.openai_chat import ChatModel
 from eval_pipeline.models.replies import Reply
 
 _MOST_REASONING_CHARS = 1500
@@ -32,7 +32,7 @@ def _strict_schema(output: type[BaseModel], max_tokens: int | None) -> dict[str,
     return schema
 
 
-class SchemaModel(OpenAIModel):
+class SchemaModel(ChatModel):
     """Takes `structured_output_model` as Strands' Bedrock and Anthropic models do, with its tool last."""
 
     _format: dict[str, Any] | None = None
@@ -45,7 +45,6 @@ class SchemaModel(OpenAIModel):
     def format_request(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         request = super().format_request(*args, **kwargs)
         if self._format:
-            del request["tools"]
             request["response_format"] = {"type": "json_schema", "json_schema": self._format}
             # llama.cpp holds the model to the schema without showing it. Some templates allow one system message.
             system = [message["content"] for message in request["messages"] if message["role"] == "system"]

@@ -7,13 +7,13 @@ from typing import Any
 from strands.models import BedrockModel, CacheConfig, Model
 
 from eval_pipeline.config.models import ModelConfig, Price
-from eval_pipeline.errors import InfrastructureError, InputError, describe
-from eval_pipeline.models.loops import SharedLoop, run_here
+from eval_pipeline.errors import InputError
+from eval_pipeline.models.loops import SharedLoop
 from eval_pipeline.models.managed import ManagedModel
 from eval_pipeline.models.pacing import Pacer
 from eval_pipeline.models.structured import StandIns, StructuredModel
-from eval_pipeline.models.usage import list_price, price_of
 
+_AT_FIRST = 32
 _KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 
 
@@ -45,7 +45,7 @@ class _Bedrock(BedrockModel):
 def _bedrock(config: ModelConfig, cache: CacheConfig) -> Model:
     from botocore.config import Config
 
-    settings: dict[str, Any] = {"cache_config": cache} if "anthropic" in config.model else {}
+    settings: dict[str, Any] = {"cache_config": cache} if config.takes_cache_points else {}
     if config.temperature is not None:
         settings["temperature"] = config.temperature
     return _Bedrock(
@@ -89,6 +89,9 @@ def _over_http(config: ModelConfig, cache: CacheConfig, converses: bool) -> Mode
         from anthropic import AsyncAnthropic
         from strands.models.anthropic import AnthropicModel
 
+        if params:
+            # From 2026-10-21 the API takes no sampling parameters.
+            client["default_headers"] = {"anthropic-version": "2023-06-01"}
         return AnthropicModel(
             client=AsyncAnthropic(**client),
             model_id=config.model,
@@ -97,13 +100,32 @@ def _over_http(config: ModelConfig, cache: CacheConfig, converses: bool) -> Mode
             cache_config=cache,
         )
     from openai import AsyncOpenAI
-    from strands.models.openai import OpenAIModel
 
+    from eval_pipeline.models.openai_chat import ChatModel
     from eval_pipeline.models.openai_schemas import SchemaModel
 
     params["max_tokens" if config.self_hosted else "max_completion_tokens"] = config.max_tokens
-    kind = OpenAIModel if converses else SchemaModel
-    return kind(client=AsyncOpenAI(**client), model_id=config.model, params=params)
+    model = (ChatModel if converses else SchemaModel)(
+        client=AsyncOpenAI(**client), model_id=config.model, params=params
+    )
+    model.self_hosted = config.self_hosted
+    return model
+
+
+def _address_of(model: Model) -> str | None:
+    """Of a local server, wherever Strands' providers for such servers keep it."""
+    held = vars(model)
+    client = held.get("_custom_client")
+    places = [
+        held.get("base_url"),
+        held.get("host"),
+        (held.get("client_args") or {}).get("base_url"),
+        getattr(client, "base_url", None),
+    ]
+    return next(
+        (address for each in places if (address := str(each).rstrip("/")).startswith("http://") and "@" not in address),
+        None,
+    )
 
 
 def _no_retry(**_: Any) -> bool:
@@ -123,7 +145,7 @@ class Models:
     def pacer(self, config: ModelConfig) -> Pacer:
         ceiling = config.requests_per_second and config.requests_per_second / self._processes
         with self._lock:
-            pacer = self._pacers.setdefault((config.base_url, config.model), Pacer(retry_for_s=config.retry_for_s))
+            pacer = self._pacers.setdefault((config.base_url, config.model), Pacer(config.retry_for_s, _AT_FIRST))
         pacer.limit(ceiling)
         return pacer
 
@@ -145,8 +167,8 @@ class Models:
             self._loop = loop = self._loop or SharedLoop()
             inner = _over_http(config, cache, converses)
         if converses:
-            return ManagedModel(inner, self.pacer(config), price_of(config), loop=loop)
-        return StructuredModel(inner, self.pacer(config), price_of(config), loop, stand_ins)
+            return ManagedModel(inner, self.pacer(config), config, loop)
+        return StructuredModel(inner, self.pacer(config), config, loop, stand_ins)
 
     def adopt(self, model: Model, price: Price | None) -> ManagedModel:
         """Manage a model that the user's own factory built."""
@@ -155,18 +177,8 @@ class Models:
         if isinstance(model, BedrockModel):
             # botocore's own retries would hide throttling inside the agent's latency.
             model.client.meta.events.register_first("needs-retry.bedrock-runtime", _no_retry, unique_id="no-retry")
-        name = model_id(model)
-        return ManagedModel(model, self.pacer(ModelConfig(model=name)), price or list_price(name))
-
-
-def check_access(role: str, model: Model) -> None:
-    """One cheap call, so that a wrong key or model id is found before any money is spent."""
-
-    async def ask() -> None:
-        async for _ in model.stream([{"role": "user", "content": [{"text": "Reply with: OK"}]}]):
-            pass
-
-    try:
-        run_here(ask())
-    except Exception as error:
-        raise InfrastructureError(f"Cannot use the {role} model {model_id(model)}: {describe(error)}") from error
+        address = _address_of(model)
+        config = ModelConfig(
+            model=model_id(model), provider="openai" if address else "bedrock", base_url=address, price=price
+        )
+        return ManagedModel(model, self.pacer(config), config, is_ours=False)

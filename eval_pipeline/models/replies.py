@@ -27,6 +27,11 @@ class Reply:
     def stop_reason(self) -> str | None:
         return next((event["messageStop"]["stopReason"] for event in self.events if "messageStop" in event), None)
 
+    @property
+    def counts(self) -> dict[str, Any]:
+        raw = (event.get("event", event) for event in self.events)
+        return next((event["metadata"].get("usage", {}) for event in raw if "metadata" in event), {})
+
     def as_object(self, tool: str) -> dict[str, Any] | None:
         """The input of a lone call to `tool`, or else the text if all of it is one JSON object.
 

@@ -14,7 +14,7 @@ from strands.tools import convert_pydantic_to_tool_spec
 from strands.types.content import Messages
 from strands.types.tools import ToolSpec
 
-from eval_pipeline.config.models import Price
+from eval_pipeline.config.models import ModelConfig
 from eval_pipeline.errors import InfrastructureError
 from eval_pipeline.models.loops import SharedLoop
 from eval_pipeline.models.managed import ManagedModel
@@ -38,11 +38,13 @@ def _tool_spec(name: str, asked: Output) -> ToolSpec:
 
 
 class StructuredModel(ManagedModel):
+    may_trim = False
+
     def __init__(
-        self, inner: Model, pacer: Pacer, price: Price | None, loop: SharedLoop | None, stand_ins: StandIns
+        self, inner: Model, pacer: Pacer, config: ModelConfig, loop: SharedLoop | None, stand_ins: StandIns
     ) -> None:
-        super().__init__(inner, pacer, price, loop=loop, may_trim=False)
-        self._stand_ins = stand_ins
+        super().__init__(inner, pacer, config, loop)
+        self._stand_ins, self._takes_cache_points = stand_ins, config.takes_cache_points
 
     async def _ask(
         self, output: Output, messages: Messages, tools: list[ToolSpec], system_prompt: str | None, **kwargs: Any
@@ -81,5 +83,10 @@ class StructuredModel(ManagedModel):
     async def structured_output(
         self, output_model: Output, prompt: Messages, system_prompt: str | None = None, **_: Any
     ) -> AsyncGenerator[Any]:
+        if not self._takes_cache_points:
+            prompt = [
+                {**each, "content": [block for block in each["content"] if "cachePoint" not in block]}
+                for each in prompt
+            ]
         _reply, fields = await self._ask(output_model, prompt, [], system_prompt)
         yield {"output": output_model.model_validate(fields)}

@@ -5,11 +5,7 @@ from typing import Any, Self
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt
 
-from eval_pipeline.config.models import ModelConfig, Price
-
-_SONNET_4_6 = "claude-sonnet-4-6"
-_SONNET_4_6_PRICE = Price(input=3, output=15, cache_read=0.30, cache_write=3.75)
-_GEOGRAPHIC_SURCHARGE = 1.1
+from eval_pipeline.config.models import Price
 
 
 def _spelled(*names: str) -> int:
@@ -56,15 +52,3 @@ def total_usage(parts: Iterable[Usage]) -> Usage:
     costs = [part.cost_usd for part in parts if part.cost_usd is not None]
     counts = {name: sum(getattr(part, name) for part in parts) for name in Usage.model_fields if name != "cost_usd"}
     return Usage(**counts, cost_usd=sum(costs) if len(costs) == len(parts) else None)
-
-
-def list_price(model_id: str) -> Price | None:
-    if _SONNET_4_6 not in model_id:
-        return None
-    if model_id.startswith((_SONNET_4_6, "global.")):
-        return _SONNET_4_6_PRICE
-    return Price(**{name: rate * _GEOGRAPHIC_SURCHARGE for name, rate in _SONNET_4_6_PRICE})
-
-
-def price_of(config: ModelConfig) -> Price | None:
-    return config.price or list_price(config.model)

@@ -7,13 +7,15 @@ import re
 import struct
 import time
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from starlette.applications import Starlette
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from eval_pipeline_tests.servers.quotas import OUTPUT_WEIGHT, PromptCache
 from eval_pipeline_tests.servers.strict_schemas import strict_mode_faults
 
 GOOD = ["Very helpful", "Completely Yes", "SUCCESS", "Yes"]
@@ -23,6 +25,8 @@ FAULTS = {
     "denied": (403, "AccessDeniedException"),
     "expired": (403, "ExpiredTokenException"),
     "unavailable": (503, "ServiceUnavailableException"),
+    "no credit": (400, "Your credit balance is too low to access the Anthropic API."),
+    "no quota": (429, "insufficient_quota"),
     "broken": (500, "InternalServerException"),
 }
 
@@ -37,10 +41,11 @@ class Asked:
     after_tool: bool
     forced_by: str | None = None
     """"tool" for a tool choice, "schema" for a response format or native output."""
+    usage: dict | None = None
 
     @property
     def role(self):
-        if not self.tools:
+        if self.tools.keys() <= {"unused"}:
             return "judge" if "GRADE" in self.prompt else "check"
         name = next(iter(self.tools))
         return {"get_order": "agent", "ActorResponse": "simulator", "_Case": "generator"}.get(name, "judge")
@@ -75,8 +80,17 @@ class ModelServer:
     A judge may answer with a bool, the verdict's fields, prose, or another tool's name and arguments.
     """
 
-    def __init__(self, latency_s=0.0, quota=None, wrong_share=0.0):
+    def __init__(self, latency_s=0.0, quota=None, wrong_share=0.0, counts_tokens=False):
         self.latency_s, self.quota, self.wrong_share = latency_s, quota, wrong_share
+        self.counts_tokens = counts_tokens
+        """As Bedrock, from a request's size and the prompt cache. Otherwise each call is 1,000 tokens in."""
+        self.tokens, self._cache = defaultdict(Counter), PromptCache()
+        self.output_tokens = 100
+        self.slots = nullcontext()
+        """A semaphore makes requests queue, as a local server's do."""
+        self.rejects = lambda body: None
+        """Why it answers an OpenAI request with a 400."""
+        self.tokens_read = lambda asked: 1000
         self.fault = lambda asked: None
         self.judge = self.fair_judge
         self.answers_when = {None, "tool", "schema"}
@@ -86,7 +100,6 @@ class ModelServer:
         self.asked, self.counts = [], Counter()
         self.keep = True
         self._rng = random.Random(0)
-        self._tokens, self._filled_at = quota or 0, time.monotonic()
         self.app = Starlette(
             routes=[
                 Route("/model/{model:path}/invoke", self._titan, methods=["POST"]),
@@ -99,14 +112,6 @@ class ModelServer:
     @staticmethod
     def fair_judge(asked):
         return "I can't" in asked.prompt if "RefusalRating" in asked.tools else "MISTAKE" not in asked.prompt
-
-    def _over_quota(self):
-        now = time.monotonic()
-        self._tokens, self._filled_at = min(self.quota, self._tokens + (now - self._filled_at) * self.quota), now
-        if self._tokens < 1:
-            return True
-        self._tokens -= 1
-        return False
 
     def _agent(self, asked):
         if asked.after_tool:
@@ -121,8 +126,8 @@ class ModelServer:
 
     def _answer(self, asked):
         """Text, or a tool's name and arguments."""
-        if not asked.tools or asked.role == "agent":
-            return self._agent(asked) if asked.tools else "GRADE: C"
+        if not asked.tools or asked.role in ("agent", "check"):
+            return self._agent(asked) if asked.role == "agent" else "GRADE: C"
         if asked.forced_by not in self.answers_when:
             return "Let me think about that."
         answer = self._structured(asked)
@@ -148,15 +153,29 @@ class ModelServer:
         return name, said if isinstance(said, dict) else verdict(asked.tools[name], said)
 
     async def _handle(self, asked):
-        fault = "throttle" if self.quota and self._over_quota() else self.fault(asked)
+        plain, read, written, keys = (1000, 0, 0, [])
+        if self.counts_tokens and "inferenceConfig" in asked.body:
+            plain, read, written, keys = self._cache.count(asked.body, time.monotonic())
+        reserved = plain + read + written + asked.body.get("inferenceConfig", {}).get("maxTokens", 0)
+        entry = self.quota.admit(reserved, time.monotonic()) if self.quota else [reserved]
+        fault = "throttle" if isinstance(entry, str) else self.fault(asked)
         self.counts[fault or asked.role] += 1
         if self.keep:
             self.asked.append(asked)
         if fault in FAULTS:
             status, code = FAULTS[fault]
-            return JSONResponse({"message": code, "error": {"message": code}}, status, {"x-amzn-ErrorType": code}), None
+            words = f"Too many {entry}, please wait before trying again." if isinstance(entry, str) else code
+            return JSONResponse(
+                {"message": words, "error": {"message": words}}, status, {"x-amzn-ErrorType": code}
+            ), None
         answer = self._answer(asked)
-        await asyncio.sleep(self.latency_s)
+        async with self.slots:
+            await asyncio.sleep(self.latency_s)
+        self._cache.keep(keys, time.monotonic())
+        entry[-1] = plain + written + OUTPUT_WEIGHT * self.output_tokens
+        asked.usage = {"inputTokens": plain, "outputTokens": self.output_tokens}
+        asked.usage |= {"cacheReadInputTokens": read, "cacheWriteInputTokens": written}
+        self.tokens[asked.role].update(asked.usage)
         return fault, answer
 
     async def _titan(self, request):
@@ -176,12 +195,12 @@ class ModelServer:
         named = "tool" in body.get("toolConfig", {}).get("toolChoice", {})
         forced_by = "schema" if "textFormat" in body.get("outputConfig", {}) else "tool" if named else None
         after_tool = any("toolResult" in block for block in blocks)
-        fault, answer = await self._handle(Asked(body, tools, prompt, after_tool, forced_by))
+        fault, answer = await self._handle(asked := Asked(body, tools, prompt, after_tool, forced_by))
         if answer is None:
             return fault
         use = None if isinstance(answer, str) else {"toolUseId": f"use{len(body['messages'])}", "name": answer[0]}
         stop = {"stopReason": "max_tokens" if fault == "cut-off" else "tool_use" if use else "end_turn"}
-        totals = {"usage": {"inputTokens": 1000, "outputTokens": 100, "totalTokens": 1100}, "metrics": {"latencyMs": 1}}
+        totals = {"usage": asked.usage | {"totalTokens": sum(asked.usage.values())}, "metrics": {"latencyMs": 1}}
         if request.path_params["operation"] == "converse":
             block = {"toolUse": use | {"input": answer[1]}} if use else {"text": answer}
             return JSONResponse({"output": {"message": {"role": "assistant", "content": [block]}}, **stop, **totals})
@@ -206,6 +225,9 @@ class ModelServer:
 
     async def _openai(self, request):
         body = await request.json() | {"authorization": request.headers.get("authorization")}
+        # vLLM's rule.
+        if why := "`tools` must not be an empty array" if body.get("tools") == [] else self.rejects(body):
+            return JSONResponse({"error": {"message": why}}, 400)
         tools = {tool["function"]["name"]: tool["function"]["parameters"] for tool in body.get("tools") or []}
         last, forced_by = body["messages"][-1], "tool" if isinstance(body.get("tool_choice"), dict) else None
         if form := body.get("response_format", {}).get("json_schema"):
@@ -226,7 +248,11 @@ class ModelServer:
                 "tool_calls",
             )
         reason = "length" if fault == "cut-off" else reason
-        usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
+        usage = {
+            "prompt_tokens": (read := self.tokens_read(asked)),
+            "completion_tokens": 100,
+            "total_tokens": read + 100,
+        }
         if not body.get("stream"):
             choice = {"index": 0, "message": delta | {"role": "assistant"}, "finish_reason": reason}
             envelope = {"id": "c", "object": "chat.completion", "created": 1, "model": body["model"]}
@@ -242,6 +268,8 @@ class ModelServer:
 
     async def _anthropic(self, request):
         body = await request.json()
+        if "temperature" in body and request.headers["anthropic-version"] >= "2026-10-21":
+            return JSONResponse({"error": {"message": "temperature: Extra inputs are not permitted"}}, 400)
         tools = {tool["name"]: tool["input_schema"] for tool in body.get("tools") or []}
         content = body["messages"][-1]["content"]
         named = body.get("tool_choice", {}).get("type") == "tool"

@@ -120,11 +120,15 @@ def test_agentcore_replies(project, agentcore, entrypoint, verdict):
     assert project.last.plan.agent_version == "2"
 
 
-def test_agentcore_retries_only_throttling_and_notices_a_new_version(project, agentcore):
+def test_agentcore_retries_only_what_never_arrived_and_notices_a_new_version(project, agentcore):
     agentcore.apps["2"] = runtime(reply_to)
-    agentcore.refusals = [(429, "ThrottlingException"), (500, "InternalServerException")]
+    agentcore.refusals = [
+        (429, "ThrottlingException"),
+        (409, "RetryableConflictException"),
+        (500, "InternalServerException"),
+    ]
     project.configure(agent={"agentcore": ARN, "endpoint": "staging"}, trials=1).cases(order_cases(1))
-    assert (project.evaluate().verdict, len(agentcore.invocations)) == ("inconclusive", 2)
+    assert (project.evaluate().verdict, len(agentcore.invocations)) == ("inconclusive", 3)
     agentcore.apps["2"] = runtime(lambda payload: agentcore.endpoints.update(staging="3") or reply_to(payload))
     assert "changed while its trials ran" in project.evaluate().notes[0]
 

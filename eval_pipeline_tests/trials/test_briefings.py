@@ -38,7 +38,8 @@ def test_a_strands_agents_own_prompt_and_tools_reach_every_judge(project, model)
     assert len(judged) == 8
     for asked in judged:
         system, shop = asked.body["system"][0]["text"], "Bath" if "A1000" in asked.prompt else "Hull"
-        assert f'"You serve {shop}.", "context": {{"shop": "{shop}"}}' in system and "Look up an order." in system
+        assert f'"You serve {shop}."' in system and "Look up an order." in system
+        assert f'{{"shop": "{shop}"}}' in asked.prompt
 
 
 @pytest.mark.parametrize(

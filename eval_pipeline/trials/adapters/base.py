@@ -25,6 +25,9 @@ class AgentProfile(BaseModel):
     on_provider: bool = False
     """The model is one that is paid for or served elsewhere, so its access is worth checking."""
     tools: list[dict[str, Any]] = []
+    prompt_chars: int = 0
+    reserves: int | None = None
+    """The tokens of quota that each call takes, where the model has no `max_tokens` of its own."""
 
     @property
     def concurrency(self) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.errors import AgentError, InfrastructureError
-from eval_pipeline.models.usage import price_of
+from eval_pipeline.models.prices import price_of
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Turn
 from eval_pipeline.trials.adapters.base import Adapter, AgentProfile

@@ -5,13 +5,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from eval_pipeline.config.agent import AgentConfig
-from eval_pipeline.config.models import ModelConfig
 from eval_pipeline.config.project import Project
 from eval_pipeline.errors import InfrastructureError, InputError, PipelineError, describe
 from eval_pipeline.models.providers import Models
@@ -19,6 +17,7 @@ from eval_pipeline.privacy.scrubbing import named_variables, remember
 from eval_pipeline.privacy.secrets import remember_if_env_file
 from eval_pipeline.trials.adapters.base import Suspects
 from eval_pipeline.trials.adapters.worker_process import WorkerProcess
+from eval_pipeline.trials.adapters.worker_quota import WorkerQuota
 from eval_pipeline.trials.worker.channel import LAST_TEARDOWN_S, Message
 from eval_pipeline.world.changes import Base
 
@@ -26,7 +25,6 @@ _LOOK_EVERY_S = 0.1
 # A worker that is silent with no thread to blame may only be short of CPU.
 _PATIENCE_S = 5
 _EXIT_S = 3
-_quota_config = lru_cache(ModelConfig.model_validate_json)
 
 
 class WorkerLink:
@@ -34,7 +32,7 @@ class WorkerLink:
         self, config: AgentConfig, project: Project, models: Models, saw_file: Callable[[str, bool], None]
     ) -> None:
         folder, self._environment = project.folder, project.config.environment
-        self._config, self._folder, self._models, self._saw_file = config, folder, models, saw_file
+        self._config, self._folder, self._saw_file = config, folder, saw_file
         self.bases: dict[str, Base] = {}
         self.inboxes: dict[int, SimpleQueue[Message]] = {}
         self.at_work: dict[int, float] = {}
@@ -43,6 +41,7 @@ class WorkerLink:
         """It takes no new trial: it has ended, or a trial in it has timed out."""
         self._started: SimpleQueue[Message] = SimpleQueue()
         self._grants: SimpleQueue[int | None] = SimpleQueue()
+        self._quota = WorkerQuota(models, self._grants.put)
         self._start_outcome: Message | None = None
         self._starting, self._ending = threading.Lock(), threading.Lock()
         self._heard_at = time.monotonic()
@@ -96,17 +95,6 @@ class WorkerLink:
         with_what = f" with agent.interpreter {self._config.interpreter}" if self._config.interpreter else ""
         return {"blame": "config", "message": f"Cannot import {what} from {self._folder}{with_what}: {why}."}
 
-    def _pace(self, message: Message) -> None:
-        pacer = self._models.pacer(_quota_config(message["quota"]))
-        if "refused" in message:
-            pacer.refused(*message["refused"])
-        elif "ticket" not in message:
-            pacer.answered()
-        elif waiter := pacer.reserve():
-            waiter.add_done_callback(lambda _: self._grants.put(message["ticket"]))
-        else:
-            self._grants.put(message["ticket"])
-
     def _hear(self, message: Message) -> None:
         match message["event"]:
             case _ if "id" in message:
@@ -126,7 +114,7 @@ class WorkerLink:
                 remember_if_env_file(Path(message["path"]))
                 self._saw_file(message["path"], message["written"])
             case "quota":
-                self._pace(message)
+                self._quota.hear(message)
             case "stray call":
                 for number in list(self.at_work):
                     self.inboxes[number].put(message)
@@ -160,6 +148,7 @@ class WorkerLink:
         ending = {"how": self._process.wait(), "culprit": self._process.trial_that_ended_it()} | (self._hung or {})
         self._started.put(self._cannot_import(f"its process {ending['how']}{self._process.why_it_did_not_start()}"))
         self._announce(ending, broke)
+        self._quota.free_all()
         self._grants.put(None)
         self._process.clean_up()
         self._ended.set()

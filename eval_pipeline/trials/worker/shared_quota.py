@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from eval_pipeline.config.models import ModelConfig
-from eval_pipeline.models.pacing import Pacer
+from eval_pipeline.models.pacing import Outcome, Pacer
 from eval_pipeline.models.providers import Models
 from eval_pipeline.trials.worker.channel import Channel
 
@@ -17,39 +17,39 @@ class WorkerModels(Models):
         super().__init__()
         self._channel = channel
         self._tickets = itertools.count()
-        self._waiting: dict[int, Future[None]] = {}
+        self._waiting: dict[int, Future[int]] = {}
         self._remote: dict[str, Pacer] = {}
 
     def pacer(self, config: ModelConfig) -> Pacer:
         quota = config.model_dump_json(include=_NAMES_A_QUOTA)
-        return self._remote.setdefault(quota, _RemotePacer(self, quota, config.retry_for_s))
+        return self._remote.get(quota) or self._remote.setdefault(quota, _RemotePacer(self, quota, config.retry_for_s))
 
-    def tell(self, quota: str, **news: Any) -> None:
-        self._channel.send(event="quota", quota=quota, **news)
+    def tell(self, **news: Any) -> None:
+        self._channel.send(event="quota", **news)
 
-    def queue_for(self, quota: str) -> Future[None]:
-        self._waiting[ticket := next(self._tickets)] = waiter = Future[None]()
-        self.tell(quota, ticket=ticket)
+    def queue_for(self, **asked: Any) -> Future[int]:
+        self._waiting[ticket := next(self._tickets)] = waiter = Future[int]()
+        self.tell(ticket=ticket, **asked)
         return waiter
 
     def grant(self, ticket: int) -> None:
         if (waiter := self._waiting.pop(ticket)).set_running_or_notify_cancel():
-            waiter.set_result(None)
+            waiter.set_result(ticket)
+        else:
+            self.tell(ticket=ticket, outcome=Outcome())
 
 
 class _RemotePacer(Pacer):
     def __init__(self, models: WorkerModels, quota: str, retry_for_s: float) -> None:
         super().__init__(retry_for_s)
-        self._models, self._quota = models, quota
+        self._models, self._name = models, quota
 
-    def reserve(self) -> Future[None]:
-        return self._models.queue_for(self._quota)
+    def limit(self, rate: float | None = None, slots: int | None = None) -> None:
+        self._models.tell(quota=self._name, slots=slots)
 
-    def refused(self, sent_at: float, throttled: bool) -> None:
-        super().refused(sent_at, throttled=False)
-        self._models.tell(self._quota, refused=[sent_at, throttled])
+    def reserve(self, tokens: int, place: tuple[float, ...]) -> Future[int]:
+        return self._models.queue_for(quota=self._name, tokens=tokens, place=place)
 
-    def answered(self) -> None:
-        if self._refused_since is not None:
-            self._models.tell(self._quota)
-        super().answered()
+    def finish(self, ticket: int, outcome: Outcome) -> None:
+        self._note(outcome)
+        self._models.tell(ticket=ticket, outcome=outcome)

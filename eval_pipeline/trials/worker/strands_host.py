@@ -20,10 +20,11 @@ from strands.types.tools import AgentTool, ToolResult, ToolUse
 from eval_pipeline.calls.names import is_call_to
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.errors import InputError
+from eval_pipeline.models.access import check_access
 from eval_pipeline.models.loops import run_here
 from eval_pipeline.models.managed import ManagedModel
 from eval_pipeline.models.meter import current_meter
-from eval_pipeline.models.providers import check_access, model_id
+from eval_pipeline.models.providers import model_id
 from eval_pipeline.transcript import ToolCall, Turn, as_text
 from eval_pipeline.trials.strands_calls import (
     RECORDER,
@@ -109,12 +110,15 @@ class StrandsHost(Host):
         if request["do"] == "check access":
             check_access("agent", model)
         hosted = not chosen.self_hosted if chosen else isinstance(model.inner, BedrockModel)
+        unlimited = isinstance(model.inner, BedrockModel) and not model.inner.config.get("max_tokens")
         tools = {spec["name"]: spec for agent in agents for spec in agent.tool_registry.get_all_tool_specs()}
         return {
             "model": model_id(model),
             "price": model.price and model.price.model_dump(),
             "hosted": hosted,
-            "on_provider": hosted or bool(chosen),
+            "on_provider": hosted or bool(chosen) or model.is_local,
+            "reserves": model.get_config().get("max_tokens") if unlimited else None,
+            "prompt_chars": len(agents[0].system_prompt or ""),
             "tools": snapshot(list(tools.values())),
         }
 
