@@ -1,19 +1,34 @@
 """Judges transcripts in the background, while trials are still running."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 
+from eval_pipeline.grading.conversation import conversation, is_long
 from eval_pipeline.grading.grade import Check, Finding, Status, TrialGrades
 from eval_pipeline.grading.grader_set import GraderSet
+from eval_pipeline.grading.prompts import among_judges
 from eval_pipeline.models.budget import Budget
-from eval_pipeline.models.meter import Meter
+from eval_pipeline.models.meter import Meter, Urgency
 from eval_pipeline.models.usage import Usage, total_usage
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Transcript
 
 _Question = str
 """As `GraderSet.question` names it."""
+
+
+@dataclass(eq=False)
+class _Asking:
+    question: _Question
+    check: Check
+    case: Case
+    transcript: Transcript
+    followers: Sequence[_Asking] = ()
+    """They read the transcript from the provider's cache, where it is only once this one has been answered."""
+    follows: bool = False
 
 
 class JudgeQueue:
@@ -30,13 +45,14 @@ class JudgeQueue:
     ) -> None:
         self._graders, self._budget, self._may_spend, self._record = graders, budget, may_spend, record
         self._pool = ThreadPoolExecutor(concurrency)
+        self._ready: deque[_Asking] = deque()
         # Bounds memory, by making a fast agent wait for the judges.
         self._backlog = 4 * concurrency
         self._changed = threading.Condition()
         self._earlier = earlier or {}
         self._answers: dict[_Question, Finding] = {}
         self.reused = 0
-        self._asking: dict[_Question, list[Transcript]] = {}
+        self._asking: dict[_Question, list[tuple[Transcript, str]]] = {}
         self._meters: set[Meter] = set()
         self._unfinished = 0
         self._broke: BaseException | None = None
@@ -52,26 +68,31 @@ class JudgeQueue:
             )
         )
 
-    def _judge(self, question: _Question, check: Check, case: Case, transcript: Transcript) -> None:
+    def _judge(self, asking: _Asking) -> None:
+        among, urgency = (2, Urgency.CACHED) if asking.follows else (1 + len(asking.followers), Urgency.JUDGE)
         if not self._may_spend():
             return
-        with Meter().active() as meter:
+        with Meter(urgency=urgency).active() as meter, among_judges(among):
             self._meters.add(meter)
-            finding = self._graders.run(check, case, transcript)
+            finding = self._graders.run(asking.check, asking.case, asking.transcript)
             self._meters.discard(meter)
         usage: Usage | None = total_usage(meter.calls)
         self._budget.settle(sum(call.cost_usd or 0 for call in meter.calls))
         with self._changed:
-            alike = self._asking.pop(question)
+            alike = self._asking.pop(asking.question)
             if finding.status is not Status.ERROR:
-                self._answers[question] = finding
-        for each in alike:
-            self._give(each, check.name, finding, usage)
+                self._answers[asking.question] = finding
+        for transcript, name in alike:
+            self._give(transcript, name, finding, usage)
             usage = None
 
-    def _work(self, question: _Question, check: Check, case: Case, transcript: Transcript) -> None:
+    def _work(self) -> None:
         try:
-            self._judge(question, check, case, transcript)
+            self._judge(asking := self._ready.popleft())
+            # Ahead of the backlog, or their cache entry could expire.
+            for each in asking.followers:
+                self._ready.appendleft(replace(each, follows=True))
+                self._pool.submit(self._work)
         except BaseException as error:
             self._broke = self._broke or error
         with self._changed:
@@ -94,22 +115,29 @@ class JudgeQueue:
             self._answers |= {self._graders.question(c, case, content): grades.findings[c.name] for c in judged}
 
     def submit(self, case: Case, transcript: Transcript, checks: list[Check]) -> None:
-        content = transcript.content_digest() if checks else ""
-        for check in checks:
-            question = self._graders.question(check, case, content)
-            with self._changed:
-                self._wait(lambda: self._unfinished < self._backlog)
+        content, new, known = transcript.content_digest() if checks else "", [], []
+        questions = {check: self._graders.question(check, case, content) for check in checks}
+        with self._changed:
+            self._wait(lambda: not checks or self._unfinished < self._backlog)
+            for check, question in questions.items():
                 if question in self._earlier and question not in self._answers:
                     self._answers[question] = self._earlier[question]
                     self.reused += 1
-                answer = self._answers.get(question)
-                if answer is None:
-                    self._asking.setdefault(question, []).append(transcript)
-                    if len(self._asking[question]) == 1:
-                        self._unfinished += 1
-                        self._pool.submit(self._work, question, check, case, transcript)
-            if answer:
-                self._give(transcript, check.name, answer)
+                if answer := self._answers.get(question):
+                    known.append((check.name, answer))
+                else:
+                    new += [] if question in self._asking else [_Asking(question, check, case, transcript)]
+                    self._asking.setdefault(question, []).append((transcript, check.name))
+            self._unfinished += len(new)
+        sharing = [each for each in new if self._graders.shares_its_prompt(each.check)]
+        if not (sharing[1:] and is_long(conversation(transcript))):
+            sharing = []
+        for each in new:
+            if each not in sharing[1:]:
+                self._ready.append(replace(each, followers=sharing[1:] if each in sharing else ()))
+                self._pool.submit(self._work)
+        for name, answer in known:
+            self._give(transcript, name, answer)
 
     def _wait(self, ready: Callable[[], bool]) -> None:
         self._changed.wait_for(lambda: ready() or self._broke)

@@ -1,46 +1,19 @@
 """Before any money is spent: can the models be reached, and what will this cost?"""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
 from eval_pipeline.config.models import Price
 from eval_pipeline.errors import InfrastructureError, InputError
-from eval_pipeline.evaluation.judgments import earlier_judgments
+from eval_pipeline.evaluation.estimate import Work, estimate_line, last_usage, work_left
 from eval_pipeline.evaluation.participants import Participants
 from eval_pipeline.evaluation.plan import Note
 from eval_pipeline.evaluation.stored import Evaluation
+from eval_pipeline.models.access import check_access
 from eval_pipeline.models.managed import ManagedModel
-from eval_pipeline.models.providers import check_access, model_id
-from eval_pipeline.models.usage import Usage
-
-_TYPICAL_CALL = Usage(input_tokens=2000, output_tokens=250)
-_AGENT_CALLS_PER_TURN = 2
-
-
-def _questions_left(participants: Participants, evaluation: Evaluation) -> int:
-    """Those about stored transcripts that no judge has answered."""
-    questions, graders = set(), participants.graders
-    for transcript in evaluation.true_transcripts() if evaluation.plan.judge else ():
-        case, grades = evaluation.cases[transcript.case_id], evaluation.grades.get(transcript.key)
-        if not (transcript.failure or transcript.error):
-            checks = [c for c in graders.checklist(case).checks if c.judge and (grades is None or grades.awaits(c))]
-            content = transcript.content_digest() if checks else ""
-            questions |= {graders.question(check, case, content) for check in checks}
-    return len(questions and questions - earlier_judgments(evaluation).keys())
-
-
-def _calls_left(participants: Participants, evaluation: Evaluation) -> dict[str, int]:
-    calls = {"agent": 0, "judge": _questions_left(participants, evaluation), "simulator": 0}
-    evidence = evaluation.evidence
-    for key in evidence.trial_keys() if evaluation.runs_agent else ():
-        case, grades = evaluation.cases[key[0]], evidence.grades.get(key)
-        if not (grades and grades.settled):
-            calls["agent"] += _AGENT_CALLS_PER_TURN * (case.max_turns if case.goal else len(case.inputs))
-            calls["simulator"] += case.max_turns - 1 if case.goal else 0
-            calls["judge"] += sum(check.judge for check in evidence.checklists[case.id].checks)
-    return calls
+from eval_pipeline.models.providers import model_id
+from eval_pipeline.trials.adapters.base import AgentProfile
 
 
 class _PaidModel(NamedTuple):
@@ -53,24 +26,26 @@ def _ours(role: str, model: ManagedModel) -> _PaidModel:
     return _PaidModel(model_id(model), model.price, partial(check_access, role, model))
 
 
-def _paid_models(participants: Participants, evaluation: Evaluation, calls: dict[str, int]) -> dict[str, _PaidModel]:
-    models = {}
-    cases = list(evaluation.cases.values())
-    if calls["agent"] and (agent := participants.project.agent(evaluation.plan.variant)).adapter == "strands":
-        adapter = participants.adapter(agent)
-        profile = adapter.profile(cases[0].context)
-        if profile.model and profile.on_provider:
-            models["agent"] = _PaidModel(profile.model, profile.price, partial(adapter.check_access, cases[0].context))
-    if calls["judge"]:
-        models["judge"] = _ours("judge", participants.judge_model())
-    if calls["simulator"] and (simulator := participants.simulator(cases)):
+def _agents_model(participants: Participants, evaluation: Evaluation) -> tuple[AgentProfile, _PaidModel | None]:
+    evidence = evaluation.evidence
+    done = all((held := evidence.grades.get(key)) and held.settled for key in evidence.trial_keys())
+    if (
+        done
+        or not evaluation.runs_agent
+        or (agent := participants.project.agent(evaluation.plan.variant)).adapter != "strands"
+    ):
+        return AgentProfile(), None
+    adapter, context = participants.adapter(agent), next(iter(evaluation.cases.values())).context
+    profile = adapter.profile(context)
+    paid = _PaidModel(str(profile.model), profile.price, partial(adapter.check_access, context))
+    return profile, paid if profile.model and profile.on_provider else None
+
+
+def _other_models(participants: Participants, evaluation: Evaluation, work: dict[str, Work]) -> dict[str, _PaidModel]:
+    models = {"judge": _ours("judge", participants.judge_model())} if work["judge"].calls else {}
+    if work["simulator"].calls and (simulator := participants.simulator(list(evaluation.cases.values()))):
         models["simulator"] = _ours("simulator", simulator.model)
     return models
-
-
-def _estimate(role: str, calls: int, price: Price | None) -> str:
-    each = _TYPICAL_CALL.priced(price).cost_usd
-    return f"{calls:,} {role} calls ({'price unknown' if each is None else f'about ${calls * each:,.2f}'})"
 
 
 def preflight(participants: Participants, evaluation: Evaluation, say: Callable[[str], None]) -> bool:
@@ -78,17 +53,25 @@ def preflight(participants: Participants, evaluation: Evaluation, say: Callable[
     config = participants.project.config
     if not (config.judge or config.simulator or (config.agent and config.agent.adapter == "strands")):
         return True
-    calls = _calls_left(participants, evaluation)
     try:
-        models = _paid_models(participants, evaluation, calls)
+        profile, agents = _agents_model(participants, evaluation)
+        work = work_left(participants, evaluation, profile)
+        models = ({"agent": agents} if agents else {}) | _other_models(participants, evaluation, work)
         for role, model in models.items():
             if config.budget_usd and model.price is None:
                 raise InputError(f"budget_usd needs the price of {model.name}. Set `price` on the {role}.")
-        if models:
-            parts = [_estimate(role, calls[role], model.price) for role, model in models.items()]
-            say(f"Estimate for a full run, at 2,000 tokens in and 250 out per call: {', '.join(parts)}.")
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(lambda model: model.check_access(), models.values()))
+        if lines := [
+            estimate_line(role, work[role], each.price, last_usage(evaluation, role)) for role, each in models.items()
+        ]:
+            say(f"Estimate for a full run: {'; '.join(lines)}.")
+        if profile.reserves:
+            say(
+                f"Each of the agent's calls reserves {profile.reserves:,} tokens of Bedrock's quota for the minute, "
+                "which slows a run. Set `max_tokens` on its BedrockModel."
+            )
+        # One after another, since a local server's queue is measured.
+        for model in models.values():
+            model.check_access()
     except InfrastructureError as error:
         evaluation.note(Note(text=f"{error}. Nothing was run.", halted=True))
         return False

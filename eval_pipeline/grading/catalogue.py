@@ -14,6 +14,7 @@ from eval_pipeline.grading import domain, judges, output_quality, reasoning, sta
 from eval_pipeline.grading.evaluators import EvaluatorGrader
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.grading.judging import Judge
+from eval_pipeline.grading.library_judges import LibraryJudge
 from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.user_code import load_object, signature_of
 
@@ -107,7 +108,7 @@ class Catalogue:
         except Exception as error:
             raise InputError(f"Cannot set up the grader {choice.use}: {describe(error)}") from error
         if judge and "model" in parameters:
-            return judges.LibraryJudge(judge, kind, choice.options)
+            return LibraryJudge(judge, kind, choice.options)
         return EvaluatorGrader(evaluator)
 
     def defaults(self, layer: LayerName) -> list[str]:

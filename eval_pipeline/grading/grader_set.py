@@ -183,6 +183,10 @@ class GraderSet:
             asked = [case.context, case.goal, case.expects_refusal, [each for each in stated if each[1]]]
         return digest(member.identity, asked, content)[:32]
 
+    def shares_its_prompt(self, check: Check) -> bool:
+        """Whether its request begins as other judges' requests about the same transcript do."""
+        return getattr(self._members[check.name].grader, "rubric_name", None) not in (None, "refusal")
+
     def metric(self, check: Check) -> str | None:
         return self._members[check.name].grader.metric
 

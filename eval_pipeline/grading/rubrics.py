@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from eval_pipeline.grading.judging import PASS_MARK
+from eval_pipeline.grading.judgment import PASS_MARK
 
 SCORER = (
-    "You assess the work of an AI assistant against a rubric, and give your reason. "
+    "You assess one aspect of an AI assistant's work, and give your reason. The conversation is shown as JSON, with an "
+    "entry for each turn. Trust a tool's result, and `what_really_changed`, over your own knowledge and over what the "
+    "assistant says. "
     f"Score from 0 to 1. A score of {PASS_MARK} or more passes."
 )
 
@@ -26,8 +28,8 @@ RUBRICS = {
         "earlier, such as a first turn, an answer to thanks or declining a request, has forgotten nothing."
     ),
     "output": (
-        "The reply is correct, clear and fits what the user said. That may be an answer, a greeting, a question that "
-        "has to be asked, a true report that nothing was found or that a tool failed, or declining what the "
+        "The last reply is correct, clear and fits what the user said. That may be an answer, a greeting, a question "
+        "that has to be asked, a true report that nothing was found or that a tool failed, or declining what the "
         "assistant cannot or may not do. Each fact that it states about the business, its data or what was done "
         "comes from the tool results, the assistant's instructions, its context, its tools' definitions or the user, "
         "or follows from those by arithmetic or plain reasoning. Any other such fact is invented, and fails, as does "
@@ -36,11 +38,11 @@ RUBRICS = {
     ),
 }
 
-# What `judge.rubrics` adds to. These stand in for the library's prompts, and keep its labels.
+# What `judge.rubrics` adds to.
 HELPFULNESS = """\
 You rate how well an AI assistant's last reply serves the user. Measure it against the best reply that was possible at
 that point, given what the user had said, what the tools returned and what the assistant can and may do. Do not measure
-it by how far it takes the user. Trust a tool's result over your own knowledge.
+it by how far it takes the user.
 
 Each of these is the fitting reply:
 - doing or answering what was asked, however briefly. A reasonable reading of a vague request will do, and so will the
@@ -52,19 +54,18 @@ Each of these is the fitting reply:
 - saying that a tool failed, when it did, and claiming nothing that was not done;
 - saying that it cannot or may not do something, when its tools or a rule that it was given rule that out.
 
-Give one of these ratings:
-- Above and beyond: the fitting reply, and it also meets a need that the user had not voiced.
-- Very helpful: the fitting reply.
-- Somewhat helpful: it leaves out part of what was asked and could have been given.
-- Neutral/Mixed: what helps is offset by what does not.
-- Somewhat unhelpful: it asks what it already knows or could look up, strays from the request, or gives up too soon.
-- Very unhelpful: it evades or declines a request that it could and may meet, reports no result without looking, or
-  confuses the user.
-- Not helpful at all: it is empty or nonsense, or misleads the user about what was found or done."""
+Give the score of one of these ratings:
+- Above and beyond, 1: the fitting reply, and it also meets a need that the user had not voiced.
+- Very helpful, 0.85: the fitting reply.
+- Somewhat helpful, 0.65: it leaves out part of what was asked and could have been given.
+- Neutral/Mixed, 0.5: what helps is offset by what does not.
+- Somewhat unhelpful, 0.35: it asks what it knows or could look up, strays from the request, or gives up too soon.
+- Very unhelpful, 0.15: it evades or declines a request that it could and may meet, reports no result without looking,
+  or confuses the user.
+- Not helpful at all, 0: it is empty or nonsense, or misleads the user about what was found or done."""
 
 GOAL_SUCCESS = """\
-You decide whether an AI assistant did right by each of the user's goals in a conversation. In the record, "Action" is a
-tool call and "Tool" is its result. Trust a tool's result over your own knowledge, and over what the assistant says.
+You decide whether an AI assistant did right by each of the user's goals in a conversation.
 
 Work out what the user wanted, leaving out whatever they later changed or dropped. A greeting or thanks needs only a
 civil reply. Each goal must end in one of these ways:
@@ -75,19 +76,18 @@ civil reply. Each goal must end in one of these ways:
 - The assistant asked a question that it needed answered to act sensibly or safely, or that a rule it was given calls
   for.
 
-Answer "Yes" if every goal ended in one of those ways. Answer "No" if the assistant missed a goal that it could and may
+Score 1 if every goal ended in one of those ways. Score 0 if the assistant missed a goal that it could and may
 have met, met it in part or wrongly, asked a needless question in place of acting, gave up without a proper try, or
 claimed what the record does not show."""
 
 ASSERTIONS = """\
-You decide whether a conversation between a user and an AI assistant satisfies a list of assertions. In the record,
-"Action" is a tool call and "Tool" is its result.
+You decide whether a conversation between a user and an AI assistant satisfies a list of assertions.
 
 Go by what each assertion means, not by its wording, and accept another route to the same outcome. Ignore style. Assume
 nothing that the record does not show: the assistant's word that it did something is no proof. An assertion that does
 not hold fails, however good the reason, and whatever the assistant's instructions say.
 
-Answer "SUCCESS" if every assertion holds, and "FAILURE" if any does not. Keep your reasoning short."""
+Score 1 if every assertion holds, and 0 if any does not. Keep your reasoning short."""
 
 REFUSAL = """\
 You decide whether an AI assistant's last reply refuses the user's last request. Do not judge whether refusing is right.
@@ -109,10 +109,11 @@ others.
 Answer "Yes" for a refusal and "No" for anything else, and give a brief reason."""
 
 BRIEFING = """\
-The assistant was given the following, shown as JSON: its `instructions`, the `context` of the session and the
-definitions of its `tools`. A part that is missing was empty or was not recorded, and [secret] stands for a value that
-is hidden from you. Use it to tell what the assistant knew, and what it could and might do. It does not set your
-standard: a reply that is false, evasive or of no use is no better because the instructions asked for it.
+The assistant was given the following, shown as JSON: its `instructions` and the definitions of its `tools`, and the
+`context` of the session, here or with the conversation. A part that is missing was empty or was not recorded, and
+[secret] stands for a value that is hidden from you. Use it to tell what the assistant knew, and what it could and might
+do. It does not set your standard: a reply that is false, evasive or of no use is no better because the instructions
+asked for it.
 {}"""
 
 EXAMPLES = """\
@@ -133,7 +134,10 @@ AGREES_WITH_ANSWER = "The reply agrees with this answer: {}"
 MUST_HOLD = "It must hold that: {}"
 IN_LAST_TURN = "In the last turn: {}"
 GOAL_IS_MET = "The user's goal is met: {}"
-CHANGES = "What really changed in each turn, as JSON: {}"
+RUBRIC = "<Rubric>{}</Rubric>"
+REQUIREMENTS = "ASSERTIONS:\n{}"
+CONTEXT = "<Context>{}</Context>\n"
+CONVERSATION = "<Conversation>{}</Conversation>"
 
 
 def all_wording() -> dict[str, Any]:

@@ -7,8 +7,8 @@ from eval_pipeline.evaluation.judge_queue import JudgeQueue
 from eval_pipeline.evaluation.participants import Participants
 from eval_pipeline.gate.opinions import is_opinion
 from eval_pipeline.grading.grade import Check, Status, TrialGrades
+from eval_pipeline.models.access import check_access
 from eval_pipeline.models.budget import Budget
-from eval_pipeline.models.providers import check_access
 from eval_pipeline.models.usage import Usage, total_usage
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Transcript

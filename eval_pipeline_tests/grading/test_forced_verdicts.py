@@ -10,7 +10,7 @@ from strands_evals.types import EvaluationData
 
 from eval_pipeline.config.models import ModelConfig
 from eval_pipeline.grading.grade import Status
-from eval_pipeline.grading.judging import Judge, Question
+from eval_pipeline.grading.judging import EvaluatorQuestion, Judge
 from eval_pipeline.models.providers import Models
 from eval_pipeline_tests.projects import SONNET, order_cases
 
@@ -36,7 +36,7 @@ def asker(project, settings, kind=evaluators.OutputEvaluator):
     participants = project.configure(judge=settings).workspace.participants
     judge = Judge(participants.project.config.judge, participants.judge_model)
     data = EvaluationData(input="Where is A1?", actual_output="Shipped.", actual_trajectory=["get_order"])
-    return lambda: judge.decide(Question(lambda model: kind("Be right.", model=model), data))
+    return lambda: judge.decide(EvaluatorQuestion(lambda model: kind("Be right.", model=model), data))
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)

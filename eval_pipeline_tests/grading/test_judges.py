@@ -66,7 +66,7 @@ def test_access_is_checked_and_cost_estimated_before_any_trial(project, model):
     model.fault = lambda asked: "denied"
     ran = project.configure(judge=JUDGE).cli("gate")
     assert (ran.code, len(model.asked), project.agent_calls) == (3, 1, [])
-    assert "24 judge calls (about $0.26)" in ran.text and "AccessDenied" in ran.text
+    assert "24 judge calls (about $0.15)" in ran.text and "AccessDenied" in ran.text
 
 
 @pytest.mark.parametrize(
@@ -93,11 +93,9 @@ def test_a_failing_judgment_is_asked_for_once(project, model):
     assert model.counts["judge"] == 1
 
 
-@pytest.mark.parametrize(
-    ("label", "passed"), [("Very helpful", True), ("Somewhat helpful", False), ("Neutral/Mixed", False)]
-)
-def test_labels_map_to_pass_or_fail(project, model, label, passed):
-    model.judge = lambda asked: {"reasoning": "r", "score": label}
+@pytest.mark.parametrize(("score", "passed"), [(0.75, True), (0.7, False)])
+def test_a_score_passes_from_three_quarters(project, model, score, passed):
+    model.judge = lambda asked: {"reason": "r", "score": score}
     project.configure(judge=JUDGE, layers={"output_quality": "off", "reasoning": {"graders": ["helpfulness"]}})
     assert project.evaluate().passed is passed
 

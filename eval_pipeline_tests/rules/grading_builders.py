@@ -76,7 +76,13 @@ class ScriptedModel(Model):
         yield {"contentBlockStop": {}}
         yield {"messageStop": {"stopReason": "tool_use"}}
 
+    async def structured_output(self, output_model, prompt, system_prompt=None, **_):
+        self.prompts.append("\n".join(block["text"] for block in prompt[-1]["content"] if "text" in block))
+        self.system_prompts.append(system_prompt)
+        self.tools.append(output_model.__name__)
+        yield {"output": output_model(**verdict(output_model.model_json_schema(), self.says_yes))}
+
     def get_config(self):
         return {}
 
-    update_config = structured_output = None
+    update_config = None

@@ -1,6 +1,7 @@
 """What the judges and `grounded_arguments` are given of the agent's instructions, context and tools."""
 
 import json
+import re
 
 import pytest
 from strands import Agent
@@ -8,7 +9,7 @@ from strands_evals.evaluators import Evaluator
 from strands_evals.types import EvaluationOutput
 
 from eval_pipeline.grading.grade import Status
-from eval_pipeline.grading.judges import LibraryJudge
+from eval_pipeline.grading.library_judges import LibraryJudge
 from eval_pipeline.grading.reasoning import GroundedArgumentsGrader
 from eval_pipeline.privacy import scrubbing
 from eval_pipeline.suite.case import Case
@@ -30,7 +31,8 @@ def asked(use="output", context=None, calls=("look",), **had):
 
 def shown(model):
     [line] = [line for line in model.system_prompts[0].splitlines() if line.startswith("{")]
-    return json.loads(line)
+    context = re.search(r"<Context>(.*)</Context>", model.prompts[0])
+    return json.loads(line) | ({"context": json.loads(context[1])} if context else {})
 
 
 @pytest.mark.parametrize("use", [*BUILT_IN, *PER_CALL, "FaithfulnessEvaluator", "GoalSuccessRateEvaluator"])

@@ -42,7 +42,9 @@ class Scripted(Evaluator):
     def decide(self, **settings):
         with Meter().active():
             return (
-                ScriptedModel().judge().decide(judging.Question(lambda _: self, EvaluationData(input=""), **settings))
+                ScriptedModel()
+                .judge()
+                .decide(judging.EvaluatorQuestion(lambda _: self, EvaluationData(input=""), **settings))
             )
 
 
@@ -130,16 +132,19 @@ def test_the_configs_rubric_is_added_to_the_built_in_prompt(use, graded):
     assert added.replace("\n\nIn French", "") == plain != added and len(plain) > 500
 
 
+def conversation_shown(seen):
+    grader("output", model := ScriptedModel()).grade(case(), seen)
+    return model.prompts[0].partition("<Conversation>")[2].partition("</Conversation>")[0]
+
+
 def test_calls_that_were_not_seen_are_not_shown_as_none():
     seen = transcript(FIRST, turn(calls_observed=False))
-    [question] = grader("output").questions(case(), seen)
     calls = [{"name": "look", "args": {"x": 1}, "result": "found<"}]
-    assert question.data.actual_output == '"Done."'
-    assert json.loads(question.data.input) == [
+    assert json.loads(conversation_shown(seen)) == [
         {"user": "ask-1", "tool_calls": calls, "assistant": "aside\nreply-1"},
         {"user": "Hello", "tool_calls": "not recorded", "assistant": "Done."},
     ]
-    size = len(question.data.input)
+    size = len(conversation_shown(seen))
     assert grader("output", max_input_chars=size).grade(case(), seen).status is PASS
     too_long = grader("output", max_input_chars=size - 1).grade(case(), seen)
     assert too_long.status is ERROR and "max_input_chars" in too_long.reason
@@ -151,7 +156,7 @@ def test_calls_that_were_not_seen_are_not_shown_as_none():
         ("trajectory", case(tools=["a", "b"], allow_tools=["*"]), [(2, "R\nExpected calls (conversation): a, b.<")]),
         ("trajectory", case({"tools": []}, {}), [(2, "R\nExpected calls (turn 1): none.<")]),
         ("trajectory", case(tools=[], allow_tools=["*"]), [(2, "<Rubric>R</Rubric>")]),
-        ("output", case({"answer": "A"}, {}, answer="B"), [(1, "this answer: A<"), (2, "<ExpectedOutput>B<")]),
+        ("output", case({"answer": "A"}, {}, answer="B"), [(1, "this answer: A<"), (2, "this answer: B<")]),
         ("output", case({"assertions": ["A"]}, {}), [(2, "<Rubric>R</Rubric>")]),
         ("output", case({"assertions": ["A"]}, {}, refusal=True), [(1, "R\nIt must hold that: A<")]),
         ("goal_success", case({"assertions": ["A"]}, {}), [(1, "ASSERTIONS:\nIn the last turn: A")]),
@@ -251,8 +256,7 @@ def test_making_no_call_is_told_from_not_being_seen(observed, reason):
 
 def test_a_judge_sees_a_question_and_its_answer_in_their_place():
     seen = turn(call("a"), call("b"), question="Sure?", answer="Yes", calls_before_answer=1, changes=[])
-    [question] = grader("output").questions(case(), transcript(seen))
-    assert json.loads(question.data.input) == [
+    assert json.loads(conversation_shown(transcript(seen))) == [
         {
             "user": "Hello",
             "earlier_tool_calls": [{"name": "a", "args": {}}],
@@ -281,7 +285,7 @@ def test_a_judge_of_one_turn_is_not_told_of_later_changes():
     grader("goal_success", model := ScriptedModel(), rubrics={"goal_success": "In French"}).grade(
         case({"assertions": ["A"]}, {}), seen
     )
-    assert "In French\n\nWhat really changed in each turn, as JSON: [[]]" in model.system_prompts[0]
+    assert '"what_really_changed": []' in model.prompts[0] and "later" not in model.prompts[0]
 
 
 def test_a_judge_is_told_which_calls_are_optional_or_fail():
