@@ -3,12 +3,25 @@
 import sys
 
 import eval_pipeline_tests.conftest  # noqa: F401  Keeps everything here away from AWS.
-from benchmarks import baselines, catch_rate, drafting, interfaces, model_calls, real_judges, redaction, simulations
+from benchmarks import (
+    baselines,
+    catch_rate,
+    drafting,
+    interfaces,
+    model_calls,
+    rate_sampling,
+    real_judges,
+    redaction,
+    simulated_quotas,
+    simulations,
+)
 
 SECTIONS = {
     "unlimited": model_calls.unlimited,
     "quota": model_calls.quota,
+    "simulated-quotas": simulated_quotas.report,
     "early-stop": model_calls.early_stop,
+    "rate-sampling": rate_sampling.report,
     "overhead": interfaces.overhead,
     "commands": interfaces.commands,
     "stock": interfaces.stock,

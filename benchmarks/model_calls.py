@@ -1,82 +1,204 @@
-"""This project beside its peers: 150 cases x 5 trials, with two agent calls and four judges a trial."""
+"""This project beside its peers, against a loopback server with Bedrock's quotas, token counts and prompt cache."""
 
 import json
+import random
 import sys
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.measuring import CLI, PEERS, PEERS_PYTHON, measure, scratch_project
+from eval_pipeline.models.prices import list_price
+from eval_pipeline.models.usage import Usage
 from eval_pipeline_tests.projects import SONNET, order_cases
 from eval_pipeline_tests.servers.loopback import serve
 from eval_pipeline_tests.servers.models import ModelServer
+from eval_pipeline_tests.servers.quotas import OUTPUT_WEIGHT, Bucket, SlidingMinute
 
-CASES, TRIALS, CALLS_PER_TRIAL, LATENCY_S, QUOTA = 150, 5, 6, 0.5, 50
+CASES, TRIALS, LATENCY_S, OUTPUT_TOKENS = 150, 5, 0.5, 150
 OURS = [CLI, "gate"]
 LIBRARY = [sys.executable, PEERS / "with_strands_evals.py"]
 PYDANTIC = [PEERS_PYTHON, PEERS / "with_pydantic_evals.py"]
 INSPECT = [PEERS_PYTHON, PEERS / "with_inspect.py"]
+TAU_BENCH = Path(__file__).parents[2] / "shared/data/tau-bench-airline/transcripts.jsonl"
+_LONG_CHARS = 15_000
+_AGENT = """
+import json
+from pathlib import Path
+from strands import Agent, tool
+from strands.models import BedrockModel
+
+RESULTS = json.loads(Path(__file__).with_name("results.json").read_text())
+
+@tool
+def get_order(order_id: str) -> dict:
+    \"\"\"Look up an order.\"\"\"
+    return {"order_id": order_id, "status": "shipped", **RESULTS[int(order_id[1:]) % len(RESULTS)]}
+
+def build(context, model=None):
+    return Agent(model=model or BedrockModel(model_id=MODEL), tools=[get_order], callback_handler=None)
+"""
 Rows = Iterator[list[str]]
 
 
-def _run(command: list[Any], cases: int = CASES, judge: Any = None, **served: Any) -> tuple[float, Counter[str], int]:
-    server = ModelServer(LATENCY_S, **served)
-    server.keep, server.judge = False, judge or server.judge
-    with serve(server.app) as url, scratch_project() as project:
-        project.strands_agent().configure(judge={"model": SONNET}, trials=TRIALS).cases(order_cases(cases))
-        settings = {"AWS_ENDPOINT_URL_BEDROCK_RUNTIME": url, "BENCH": json.dumps([url, SONNET, cases, TRIALS])}
-        run = measure(project.folder, *command, allowed=(0, 1) if command[0] == CLI else (0,), **settings)
-    return run.seconds, server.counts, run.code
+def _real_results() -> list[dict[str, Any]]:
+    """tau-bench's tool results in their own order, in lots of about 4,000 tokens."""
+    lots: list[list[Any]] = [[]]
+    for line in TAU_BENCH.read_text().splitlines():
+        for text in (each["content"] for each in json.loads(line)["messages"] if each["role"] == "tool"):
+            if text.startswith(("{", "[")):
+                lots += [[]] if len(json.dumps(lots[-1])) > _LONG_CHARS else []
+                lots[-1].append(json.loads(text))
+    return [{"records": lot} for lot in lots[:-1]]
 
 
-def _served(counts: Counter[str]) -> int:
-    return counts.total() - counts["throttle"]
+class Ran(NamedTuple):
+    seconds: float
+    calls: Counter[str]
+    tokens: dict[str, Counter[str]]
+    code: int
+
+    @property
+    def served(self) -> int:
+        return self.calls.total() - self.calls["throttle"]
+
+    @property
+    def judge_dollars(self) -> float:
+        return Usage.model_validate(self.tokens["judge"]).priced(list_price(SONNET)).cost_usd or 0
+
+    @property
+    def quota_used(self) -> int:
+        used = sum(self.tokens.values(), Counter())
+        return used["inputTokens"] + used["cacheWriteInputTokens"] + OUTPUT_WEIGHT * used["outputTokens"]
+
+
+@dataclass(frozen=True)
+class Work:
+    """Each trial has two agent calls and four judges."""
+
+    cases: int = CASES
+    long: bool = False
+    own_model: bool = False
+    wrong_share: float = 0
+    judge: Callable[[Any], bool] | None = None
+
+    def run(self, command: list[Any], quota: Any = None) -> Ran:
+        server = ModelServer(LATENCY_S, quota, self.wrong_share, counts_tokens=True)
+        server.keep, server.judge, server.output_tokens = False, self.judge or server.judge, OUTPUT_TOKENS
+        with serve(server.app) as url, scratch_project() as project:
+            agent = {"strands": "agent:build"} | ({} if self.own_model else {"model": {"model": SONNET}})
+            project.configure(agent=agent, judge={"model": SONNET}, trials=TRIALS).cases(order_cases(self.cases))
+            project.write("agent.py", _AGENT.replace("MODEL", repr(SONNET)))
+            project.write("results.json", json.dumps(_real_results() if self.long else [{}]))
+            settings = {"AWS_ENDPOINT_URL_BEDROCK_RUNTIME": url, "BENCH": json.dumps([url, SONNET, self.cases, TRIALS])}
+            run = measure(project.folder, *command, allowed=(0, 1, 3) if command[0] == CLI else (0,), **settings)
+        return Ran(run.seconds, server.counts, server.tokens, run.code)
+
+
+def _lengths() -> dict[str, Work]:
+    return {"short": Work()} | ({"4,000 tokens": Work(long=True)} if TAU_BENCH.exists() else {})
 
 
 def unlimited() -> Rows:
-    yield ["No quota", "Seconds, three runs", "Median against ours", "Calls"]
-    entrants = [
-        ("eval-pipeline, defaults", OURS, CASES),
-        ("strands-agents-evals, tuned, 64 workers", [*LIBRARY, 64], CASES),
-        ("strands-agents-evals, tuned, 128 workers", [*LIBRARY, 128], CASES),
-        ("strands-agents-evals, tuned, 256 workers", [*LIBRARY, 256], CASES),
-        ("strands-agents-evals, as documented (a fifteenth of the work, scaled)", LIBRARY, CASES // 15),
-        ("pydantic-evals, 128 at once", [*PYDANTIC, 128], CASES),
-        ("Inspect AI, 128 connections", [*INSPECT, 128], CASES),
-    ]
-    # In rounds, because the CPU sets the pace here and a shared machine's speed drifts.
-    rounds = [[_run(command, cases) for _, command, cases in entrants] for _ in range(3)]
-    ours = median(runs[0][0] for runs in rounds)
-    for (name, _, cases), runs in zip(entrants, zip(*rounds, strict=True), strict=True):
-        times, calls = [run[0] * CASES / cases for run in runs], _served(runs[0][1]) * CASES // cases
-        yield [name, ", ".join(f"{each:.1f}" for each in times), f"{median(times) / ours:.2f}x", f"{calls:,}"]
+    yield ["No quota", "Transcripts", "Seconds, three runs", "Median against ours", "Judges' dollars", "Against ours"]
+    for length, work in _lengths().items():
+        entrants = {
+            "eval-pipeline, defaults": OURS,
+            "strands-agents-evals, tuned, 128 workers": [*LIBRARY, 128],
+            "strands-agents-evals, tuned, 256 workers": [*LIBRARY, 256],
+        } | (
+            {}
+            if work.long
+            else {"pydantic-evals, 128 at once": [*PYDANTIC, 128], "Inspect AI, 128 connections": [*INSPECT, 128]}
+        )
+        # In rounds, because the CPU sets the pace here and a shared machine's speed drifts.
+        rounds = [[work.run(command) for command in entrants.values()] for _ in range(3)]
+        seconds, dollars = median(runs[0].seconds for runs in rounds), rounds[0][0].judge_dollars
+        for (name, command), runs in zip(entrants.items(), zip(*rounds, strict=True), strict=True):
+            times, cost = [run.seconds for run in runs], runs[0].judge_dollars
+            priced = ["", ""] if command[0] == PEERS_PYTHON else [f"${cost:.2f}", f"{cost / dollars:.2f}x"]
+            yield [name, length, ", ".join(f"{each:.1f}" for each in times), f"{median(times) / seconds:.2f}x", *priced]
+
+
+_QUOTAS: dict[str, tuple[Callable[[], Any], Work]] = {
+    "50 requests a minute": (lambda: SlidingMinute(requests=50), Work(6)),
+    "200,000 tokens a minute": (lambda: SlidingMinute(tokens=200_000), Work(8, long=TAU_BENCH.exists())),
+    "The same, with the user's own BedrockModel()": (
+        lambda: SlidingMinute(tokens=200_000),
+        Work(8, long=TAU_BENCH.exists(), own_model=True),
+    ),
+}
+
+
+def _under(name: str, limit: Any, work: Work, entrant: str, command: list[Any]) -> list[str]:
+    ran = work.run(command, limit)
+    floor = limit.floor_s(ran.served, ran.quota_used)
+    lost = work.cases * TRIALS * 6 - (ran.served - ran.calls["check"])
+    figures = [f"{ran.seconds:.0f}", f"{floor:.0f}", f"{ran.seconds / floor:.2f}x"]
+    return [name, entrant, *figures, f"{ran.calls['throttle'] / ran.calls.total():.1%}", str(lost)]
 
 
 def quota() -> Rows:
-    yield [f"{QUOTA} requests a second", "Seconds", "Against the floor", "Throttled", "Calls"]
-    for name, command in [
-        ("eval-pipeline, defaults", OURS),
-        ("strands-agents-evals, tuned, 64 workers", [*LIBRARY, 64]),
-        ("pydantic-evals, 32 at once", [*PYDANTIC, 32]),
-        ("Inspect AI, 32 connections", [*INSPECT, 32]),
-    ]:
-        seconds, counts, _ = _run(command, quota=QUOTA)
-        floor, throttled = CASES * TRIALS * CALLS_PER_TRIAL / QUOTA, counts["throttle"] / counts.total()
-        yield [name, f"{seconds:.1f}", f"{seconds / floor:.2f}x", f"{throttled:.1%}", f"{_served(counts):,}"]
+    """The per-minute runs mostly wait, so they go side by side."""
+    yield ["Quota", "", "Seconds", "Floor", "Against the floor", "Throttled", "Calls lost"]
+    entrants = {"eval-pipeline, defaults": OURS, "strands-agents-evals, tuned, 8 workers": [*LIBRARY, 8]}
+    runs = [
+        (name, limit(), work, entrant, command)
+        for name, (limit, work) in _QUOTAS.items()
+        for entrant, command in entrants.items()
+        if command is OURS or not work.own_model
+    ]
+    with ThreadPoolExecutor(len(runs)) as pool:
+        yield from pool.map(lambda run: _under(*run), runs)
+    for entrant, command in {
+        "eval-pipeline, defaults": OURS,
+        "strands-agents-evals, tuned, 64 workers": [*LIBRARY, 64],
+    }.items():
+        yield _under("A bucket of 50 a second", Bucket(50), Work(), entrant, command)
+
+
+def _failing_one_trial_in_twenty(asked: Any) -> bool:
+    """Each reply carries a random reference, so the judges agree on a trial, and trials differ."""
+    return random.Random(asked.prompt.rpartition("Reference ")[2][:8]).random() >= 0.05
 
 
 def early_stop() -> Rows:
     def failing_three_cases(asked: Any) -> bool:
         return not any(order in asked.prompt for order in ("A1020", "A1075", "A1130"))
 
-    yield ["Candidate", "Calls counted", "Full run", "--early-stop, three runs", "Saving", "Same verdict"]
-    for name, counted, served in [
-        ("A quarter of trials wrong", ["agent", "judge", "check"], {"wrong_share": 0.25}),
-        ("98% of cases pass", ["judge"], {"judge": failing_three_cases}),
+    yield [
+        "Candidate",
+        "Measure",
+        "The peer's full run",
+        "Our full run",
+        "--early-stop, three runs",
+        "Against the peer",
+        "Same verdict",
+    ]
+    long = Work(long=TAU_BENCH.exists())
+    peer = long.run([*LIBRARY, 128])
+    measures: dict[str, Callable[[Ran], float]] = defaultdict(lambda: lambda ran: ran.judge_dollars)
+    measures["calls"] = lambda ran: ran.served
+    for name, measure_name, work in [
+        ("A quarter of trials wrong", "calls", replace(long, wrong_share=0.25)),
+        ("Good, but for three cases", "judges' dollars", replace(long, judge=failing_three_cases)),
+        (
+            "Good, and the judge fails 5% of trials",
+            "judges' dollars",
+            replace(long, judge=_failing_one_trial_in_twenty),
+        ),
     ]:
-        runs = [_run(command, **served) for command in (OURS, *[[*OURS, "--early-stop"]] * 3)]
-        full, *early = (sum(counts[role] for role in counted) for _, counts, _ in runs)
-        same = "yes" if len({code for _, _, code in runs}) == 1 else "NO"
-        kind = "all" if len(counted) > 1 else "judge"
-        yield [name, kind, f"{full:,}", ", ".join(f"{each:,}" for each in early), f"{full * 3 / sum(early):.1f}x", same]
+        runs = [work.run(command) for command in (OURS, *[[*OURS, "--early-stop"]] * 3)]
+        theirs, full, *early = map(measures[measure_name], [peer, *runs])
+        cells = [f"{theirs:,.4g}", f"{full:,.4g}", ", ".join(f"{each:,.3g}" for each in early)]
+        yield [
+            name,
+            measure_name,
+            *cells,
+            f"{theirs * 3 / sum(early):.1f}x",
+            "yes" if len({each.code for each in runs}) == 1 else "NO",
+        ]

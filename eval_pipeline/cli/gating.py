@@ -71,8 +71,10 @@ def _decide(config: Path | None, outputs: Outputs, baseline: Path | None, **aske
 
     verdict = evaluation.required_verdict()
     terminal.show_verdict(verdict)
-    if renews_baseline and verdict.baseline and (verdict.partial or not verdict.passed):
-        console.say(f"{outputs.json} is the baseline, and only a whole pass replaces it. --no-baseline would.")
+    if renews_baseline and (verdict.partial or verdict.missing_trials or verdict.sampled):
+        console.say(f"{outputs.json} is the baseline, and only a whole run replaces it.")
+    elif renews_baseline and verdict.baseline and not verdict.passed:
+        console.say(f"{outputs.json} is the baseline, and only a pass replaces it. --no-baseline would.")
     else:
         write_file(outputs.json, verdict.model_dump_json(indent=1))
     if outputs.junit:

@@ -43,7 +43,9 @@ def compare(before: Reference, after: Reference, config: ConfigPath = None, json
     from eval_pipeline.reporting.terminal import show_changes
 
     old, new = (
-        read_scorecard(Path(each)) if names_a_file(each) else find_evaluation(store_at(config), each).scorecard
+        read_scorecard(Path(each))
+        if names_a_file(each)
+        else find_evaluation(store_at(config), each).scorecard_as_decided
         for each in (before, after)
     )
     result = comparison.compare(old, new)
@@ -52,8 +54,9 @@ def compare(before: Reference, after: Reference, config: ConfigPath = None, json
     show_changes(result)
     if not result.paired:
         raise PipelineError("The two have no result for any one case, so they cannot be compared.")
-    say(f"\n{'WORSE' if result.is_worse else 'NO WORSE'}, on {result.paired:,} paired cases", "bold")
-    raise typer.Exit(int(result.is_worse))
+    finding, code = ("WORSE", 1) if result.is_worse else ("INCONCLUSIVE", 3) if result.unsettled else ("NO WORSE", 0)
+    say(f"\n{finding}, on {result.paired:,} paired cases", "bold")
+    raise typer.Exit(code)
 
 
 def export(

@@ -60,6 +60,8 @@ class RolloutConfig(UserModel):
     shadow: Shadow = Shadow()
     ab_test: AbTest = AbTest()
     allow_code_graders_only: bool = False
+    allow_sampled: bool = False
+    """Let a pass from `--early-stop` release, with some cases unjudged. Safety and regression cases never are."""
     require_approval: bool = True
     auto_rollback_hours: NonNegativeFloat = 0
     """Roll back by itself if a regression starts within this long of a release."""

@@ -84,7 +84,7 @@ def run_shard(context: dg.OpExecutionContext, evals: Evals, shard: Shard) -> Sha
         with trial_progress(len(execution.unrun())) as progress:
             execution.progress = progress
             if evals.run_plan(context).early_stop:
-                EarlyStop(execution, earlier_failures(evaluation), random.Random()).run()
+                EarlyStop(execution, earlier_failures(evaluation), random.Random(evaluation.plan.id)).run()
             else:
                 execution.run_in_full()
     return ShardWork(progress.done, execution.budget.spent)

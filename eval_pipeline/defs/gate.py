@@ -20,7 +20,7 @@ from eval_pipeline.rollout.releases import record_gate
 @dg.asset(group_name="evaluation", partitions_def=CANDIDATES, deps=layer_results)
 def verdict(context: dg.AssetExecutionContext, evals: Evals) -> dg.MaterializeResult[Any]:
     """Pass, fail or inconclusive, from the grades alone."""
-    decided = conclude(evals.evaluation(context), evals.judge_record)
+    decided = conclude(evals.evaluation(context), evals.judge_record, evals.config.rollout)
     table = dg.MetadataValue.md(markdown.table(figures.layer_grid(decided)))
     return dg.MaterializeResult(metadata={"verdict": decided.verdict, "attempt": decided.attempt, "layers": table})
 
@@ -50,7 +50,7 @@ def _whole_run_checks(decided: Verdict) -> Iterator[dg.AssetCheckResult]:
     yield dg.AssetCheckResult(
         check_name="completeness",
         passed=decided.verdict != "inconclusive"
-        and not (decided.partial or decided.sampled or decided.misses_thresholds),
+        and not (decided.partial or decided.awaits_the_rest or decided.misses_thresholds),
         metadata={
             "missing trials": decided.missing_trials,
             "notes": dg.MetadataValue.md(markdown.bullets(decided.notes)),

@@ -31,6 +31,17 @@ def read_scorecard(path: Path) -> Scorecard:
     return scorecard
 
 
+def unfit_because(baseline: Scorecard, partial: bool, judged: bool) -> str | None:
+    """Where a run of this kind could be worse and yet look no worse."""
+    if baseline.unfinished:
+        return "that run stopped before its end, so it is no baseline. Write one without --early-stop or a budget."
+    if baseline.partial and not partial:
+        return "that run was of only some cases, so it is no baseline for them all. Write one from a whole run."
+    if baseline.judged_layers and not judged:
+        return "that run had a judge and this one has none, so this would look better than it is. Keep one for each."
+    return None
+
+
 def baseline_path(project: Project, request: Request) -> Path | None:
     if request.baseline and request.no_baseline:
         raise InputError("Give --baseline or --no-baseline, and not both.")

@@ -2,6 +2,7 @@
 
 import time
 
+from eval_pipeline.config.rollout import RolloutConfig
 from eval_pipeline.evaluation.judge_record import JudgeRecord
 from eval_pipeline.evaluation.stored import Evaluation, evaluations
 from eval_pipeline.gate.budgets import turn_latencies
@@ -46,7 +47,7 @@ def _caveats(evaluation: Evaluation, decision: Decision, calibration: Calibratio
         and "The agent ran on an offline stand-in, so these figures say nothing about any model's quality.",
         plan.partial and f"Partial run: {part}, so this verdict cannot release.",
         plan.recorded and "These trials were recorded elsewhere, so this verdict cannot release.",
-        plan.regraded_from and f"Regraded from the transcripts of {plan.regraded_from}.",
+        plan.regraded_from and f"Regraded from the transcripts of {plan.regraded_from}, as the agent was then.",
         decision.missing_trials and f"Missing trials: {decision.missing_trials:,} of {decision.trials:,}.",
     ]
     return [note for note in notes if isinstance(note, str)]
@@ -87,7 +88,7 @@ def decide_now(evaluation: Evaluation, judge: JudgeRecord) -> tuple[Decision, Ca
     return decision, calibration
 
 
-def conclude(evaluation: Evaluation, judge: JudgeRecord) -> Verdict:
+def conclude(evaluation: Evaluation, judge: JudgeRecord, rollout: RolloutConfig | None = None) -> Verdict:
     plan, evidence, invalid = evaluation.plan, evaluation.evidence, evaluation.invalid_because()
     decision, calibration = decide_now(evaluation, judge)
     queue = review_queue(evidence, decision) if decision.needs_review else None
@@ -95,6 +96,11 @@ def conclude(evaluation: Evaluation, judge: JudgeRecord) -> Verdict:
     notes += [note.text for note in evaluation.notes()]
     scorecard, baseline = evaluation.scorecard, evaluation.compared_with.baseline
     earlier = baseline or evaluation.compared_with.release
+    if decision.verdict == "fail" and evidence.baseline and (edited := len(evidence.baseline.edited)):
+        notes.append(
+            f"Cases whose expectations were edited since the baseline: {edited:,}. If that explains a fall, renew the "
+            "baseline with the agent as it was."
+        )
     latencies = [seconds for seconds in turn_latencies(evidence) if seconds is not None]
     verdict = Verdict(
         **dict(decision),
@@ -108,6 +114,8 @@ def conclude(evaluation: Evaluation, judge: JudgeRecord) -> Verdict:
         sampled=bool(evidence.unsampled),
         code_graders_only=not any(check.judge for each in evidence.checklists.values() for check in each.checks),
         calibration=calibration,
+        sample_may_release=bool(rollout and rollout.allow_sampled),
+        run=evaluation.run,
         labels_needed=queue.needed if queue else 0,
         notes=[*filter(None, notes), *_caveats(evaluation, decision, calibration)],
         spend=_spend(evidence),

@@ -5,12 +5,15 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 from eval_pipeline.evaluation.execution import Execution
 from eval_pipeline.evaluation.plan import Note
 from eval_pipeline.evaluation.stored import Evaluation, evaluations
+from eval_pipeline.gate.breakage import is_sound
 from eval_pipeline.gate.decision import decide
-from eval_pipeline.gate.sequential import WRONG_PASS_CHANCE, SuiteTest
+from eval_pipeline.gate.sampled_rates import Outlook, RateSample
+from eval_pipeline.gate.sequential import SuiteTest
 from eval_pipeline.gate.statistics import tolerated_failures
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.transcript import Transcript, TrialKey
@@ -19,9 +22,16 @@ _ROUND = 12
 
 
 def earlier_failures(evaluation: Evaluation) -> list[str]:
-    others = (each for each in evaluations(evaluation.store) if each.name != evaluation.name)
+    """Not those that only a judge's general opinion failed now and then, which would have to be judged in full."""
+    others = (each for each in evaluations(evaluation.store) if each.plan.id < evaluation.plan.id)
     verdict = next(filter(None, (each.verdict() for each in others)), None)
-    return [case_id for case_id in verdict.failing_cases if case_id in evaluation.cases] if verdict else []
+    cards = verdict.scorecard.cases if verdict and verdict.scorecard else {}
+    failed = (
+        case_id
+        for case_id, card in cards.items()
+        if "f" in card.binding or card.trials.count("f") > card.trials.count("p")
+    )
+    return [case_id for case_id in failed if case_id in evaluation.cases]
 
 
 @dataclass
@@ -30,6 +40,7 @@ class _Sample:
     cases: list[str]
     test: SuiteTest
     seen: int = 0
+    by_rate: bool = False
 
 
 class EarlyStop:
@@ -64,6 +75,10 @@ class EarlyStop:
     def _has_failed(self, case_id: str) -> bool:
         return Status.FAIL in self._evidence.case_statuses(case_id)
 
+    def _has_failed_by_code(self, case_id: str) -> bool:
+        checks = [check for check in self._evidence.checklists[case_id].checks if not check.judge]
+        return Status.FAIL in self._evidence.statuses(case_id, checks)
+
     def _probe(self, order: list[str]) -> None:
         """One trial each of a few cases at a time, for as long as failures keep coming."""
         rank = {case_id: at for at, case_id in enumerate(order)}
@@ -79,7 +94,22 @@ class EarlyStop:
             self._judge((case_id, None) for case_id in case_ids if not self._has_failed(case_id))
             failed = {case_id for case_id in case_ids if self._has_failed(case_id)}
             keys = [key for key in keys if key[0] not in failed]
-            quiet_rounds, found = 0 if failed else quiet_rounds + 1, found + len(failed)
+            # A judge fails a good trial now and then, so only a run of its failures is worth following.
+            telling = len(failed) > _ROUND // 4 or any(map(self._has_failed_by_code, failed))
+            quiet_rounds, found = 0 if telling else quiet_rounds + 1, found + len(failed) * telling
+
+    def _follow_up_sound_cases(self) -> None:
+        """One broken case settles the verdict, so each case runs once, and then those that have newly failed."""
+        execution, earlier = self._execution, self._evidence.baseline or self._evidence.release
+        if not earlier or self._is_over():
+            return
+        execution.run_trials(self._until_over([key for key in execution.unrun() if not key[1]]), self._hold)
+        sound = {case_id for case_id, card in earlier.paired.items() if is_sound(card.binding)}
+        slipped = {each for each in execution.case_ids if each in sound and self._has_failed_by_code(each)}
+        if slipped and not self._is_over():
+            execution.run_trials(self._until_over([key for key in execution.unrun() if key[0] in slipped]), self._hold)
+            self._judge((case_id, None) for case_id in slipped if not self._is_over())
+            execution.settle_doubts()
 
     def _until_over(self, keys: list[TrialKey]) -> Iterator[TrialKey]:
         next_look = 0.0
@@ -102,7 +132,9 @@ class EarlyStop:
             lost = sum(set(table[case_id]) != {Status.PASS} for case_id in rest)
             tolerated = tolerated_failures(len(counted), max(layer.threshold, layer.pass_k_bar)) - lost
             if pool:
-                yield _Sample(name, pool, SuiteTest(len(pool), tolerated))
+                # A resumed run has the same order, and goes on from where the last one stopped.
+                judged = takewhile(lambda case_id: Status.ERROR not in table[case_id], pool)  # noqa: B023
+                yield _Sample(name, pool, SuiteTest(len(pool), tolerated), seen=len(list(judged)))
 
     def _is_sampled(self, case_id: str, layer: str) -> bool:
         checklist = self._evidence.checklists[case_id]
@@ -122,34 +154,50 @@ class EarlyStop:
         table = self._evidence.layer_statuses(sample.layer)
         return sum(set(table[case_id]) != {Status.PASS} for case_id in sample.cases[: sample.seen])
 
+    def _outlook(self, sample: _Sample) -> Outlook | None:
+        """Both bars may clear with every judge's failure counted, or else the rate may settle it."""
+        sample.by_rate = sample.seen < len(sample.cases) and not sample.test.accepts(sample.seen, self._failed(sample))
+        if not sample.by_rate:
+            return "clear"
+        layer = getattr(self._evidence.rules.layers, sample.layer)
+        seen, unseen = sample.cases[: sample.seen], sample.cases[sample.seen :]
+        return RateSample(sample.layer, layer, self._evidence, seen, unseen).outlook(sample.test)
+
+    def _undecided(self, samples: list[_Sample]) -> list[_Sample]:
+        """Once one layer needs review, another need only be sure not to fail."""
+        outlooks = list(map(self._outlook, samples))
+        settled = {"clear", "needs review", *(["open"] if "needs review" in outlooks else [])}
+        return [sample for sample, outlook in zip(samples, outlooks, strict=True) if outlook not in settled]
+
+    def _judge_more(self, samples: list[_Sample]) -> None:
+        """A case goes to all its judges together, so that they share one cached transcript."""
+        seen = min(sample.seen for sample in samples)
+        step = max(_ROUND, seen // 5)
+        look = min(seen + step, *(each.test.next_look(each.seen, self._failed(each)) for each in samples))
+        layers: dict[str, list[str]] = defaultdict(list)
+        for sample in samples:
+            for case_id in sample.cases[sample.seen : look]:
+                layers[case_id].append(sample.layer)
+            sample.seen = max(sample.seen, min(look, len(sample.cases)))
+        self._judge(layers.items())
+
     def _judge_a_sample(self) -> None:
         ids = self._execution.case_ids
         layers = {case_id: {check.layer for check in self._execution.judge_checks(case_id)} for case_id in ids}
         self._judge((each, [layer for layer in layers[each] if not self._is_sampled(each, layer)]) for each in ids)
         self._execution.settle_doubts()
-        samples = undecided = list(self._samples())
-        while undecided and not self._is_over():
-            wanted: list[tuple[str, list[str] | None]] = []
-            for sample in undecided:
-                look = sample.test.next_look(sample.seen, self._failed(sample))
-                # In steps, so that a layer which is failing stops early too.
-                look = min(look, sample.seen + max(2 * _ROUND, sample.seen // 2))
-                wanted += [(case_id, [sample.layer]) for case_id in sample.cases[sample.seen : look]]
-                sample.seen = look
-            self._judge(wanted)
-            undecided = [
-                sample
-                for sample in undecided
-                if sample.seen < len(sample.cases) and not sample.test.accepts(sample.seen, self._failed(sample))
-            ]
+        samples = list(self._samples())
+        while (undecided := self._undecided(samples)) and not self._is_over():
+            self._judge_more(undecided)
         unsampled = {sample.layer: rest for sample in samples if (rest := sample.cases[sample.seen :])}
         if unsampled and not self._is_over():
             counts = ", ".join(f"{len(rest)} in {layer}" for layer, rest in unsampled.items())
             text = (
-                f"Sampled: cases left unjudged are {counts}. A failing layer passes this way at most "
-                f"{WRONG_PASS_CHANCE:.1%} of the time. To release, judge the rest with --resume."
+                f"Sampled: cases left unjudged are {counts}. Judging them all would give another verdict under 1% of "
+                "the time. To do so, repeat this command with --resume and without --early-stop."
             )
-            self._execution.evaluation.note(Note(text=text, halted=True, unsampled=unsampled))
+            by_rate = [each.layer for each in samples if each.layer in unsampled and each.by_rate]
+            self._execution.evaluation.note(Note(text=text, halted=True, unsampled=unsampled, by_rate_alone=by_rate))
 
     def run(self) -> None:
         with self._execution.running():
@@ -159,6 +207,7 @@ class EarlyStop:
             vetoing = [case_id for case_id in self._shuffled if self._evidence.checklists[case_id].can_veto]
             order = list(dict.fromkeys([*self._suspects, *vetoing[: _ROUND // 2], *self._shuffled]))
             self._probe(order)
+            self._follow_up_sound_cases()
             if (keys := self._execution.unrun()) and not self._is_over():
                 self._execution.run_trials(self._until_over(keys), self._hold)
             if not self._is_over():

@@ -32,7 +32,7 @@ def _sources(evaluation: Evaluation) -> Iterator[Evaluation]:
     for each in islice(evaluations(evaluation.store), _RUNS):
         if each.name != evaluation.name and each.plan.judge:
             yield each
-            if (whole_runs := whole_runs + (not each.plan.partial)) == _WHOLE_RUNS:
+            if (whole_runs := whole_runs + (not each.plan.partial and not each.plan.regraded_from)) == _WHOLE_RUNS:
                 break
     if evaluation.plan.regraded_from:
         yield Evaluation.open(evaluation.store, evaluation.plan.regraded_from)

@@ -45,6 +45,10 @@ def question_id(check: Check, rules: Rules, rubrics: Mapping[str, str]) -> str:
     return f"{check.name}#{digest(list(filter(None, own)))[:10]}" if any(own) else check.name
 
 
+def last_labelled_at(store: Store) -> float:
+    return max((each.at for each in store.replay(LABELS, GivenLabels)), default=0)
+
+
 def read_labels(store: Store, checks_by_question: Mapping[str, str]) -> dict[str, dict[str, Label]]:
     """By subject, and then by the name of the check that asks the question."""
     labels: dict[str, dict[str, Label]] = defaultdict(dict)

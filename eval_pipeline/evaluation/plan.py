@@ -96,6 +96,7 @@ class Note(Record):
     halted: bool = False
     """The run stopped on purpose, so no later step may go on spending."""
     unsampled: dict[str, list[str]] = {}
+    by_rate_alone: list[str] = []
 
 
 def default_label(agent: AgentConfig, variant: str | None) -> str:

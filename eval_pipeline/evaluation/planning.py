@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from eval_pipeline.config.project import Project
 from eval_pipeline.digests import digest, hash_file
 from eval_pipeline.errors import InputError
-from eval_pipeline.evaluation.baselines import baseline_path, read_scorecard
+from eval_pipeline.evaluation.baselines import baseline_path, read_scorecard, unfit_because
 from eval_pipeline.evaluation.judge_record import JudgeRecord
 from eval_pipeline.evaluation.participants import Participants, judge_digest
 from eval_pipeline.evaluation.plan import ComparedWith, DataSnapshot, FrozenSuite, Plan, Request, default_label
@@ -133,6 +133,8 @@ class Planner:
         config, cases = self._project.config, scope.cases
         release = None if facts.get("recorded") else self._release
         compared = ComparedWith(baseline=self._baseline(request), release=release and release.scorecard)
+        if compared.baseline and (why := unfit_because(compared.baseline, scope.partial, bool(config.judge))):
+            raise InputError(f"{baseline_path(self._project, request)}: {why}")
         checklists = [self._participants.graders.checklist(case) for case in cases]
         # An environment may put the key in the context.
         whole_context_known = not scope.partial and not config.environment

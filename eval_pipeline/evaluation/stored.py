@@ -13,7 +13,7 @@ from eval_pipeline.evaluation.states import States
 from eval_pipeline.gate.case_cards import case_cards, latency_and_cost
 from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.opinions import Reference
-from eval_pipeline.gate.scorecard import Earlier, Scorecard
+from eval_pipeline.gate.scorecard import Earlier, Fingerprint, Scorecard
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.grading.grade import SAFETY, Check, TrialGrades, merge_grades
 from eval_pipeline.grading.grader_set import Checklist
@@ -25,6 +25,7 @@ from eval_pipeline.suite.loading import case_digest
 from eval_pipeline.transcript import Transcript, TrialKey
 
 SNAPSHOTS = "data-snapshots"
+NO_RUN = "none"
 
 
 def with_data(case: Case, data: DataSnapshot | None) -> Case:
@@ -36,7 +37,7 @@ def judged_layers(checklists: Iterable[Checklist]) -> list[str]:
 
 
 class Evaluation:
-    def __init__(self, store: Store, plan: Plan, run: str = "none") -> None:
+    def __init__(self, store: Store, plan: Plan, run: str = NO_RUN) -> None:
         self.store = store
         self.plan = plan
         self.run = run
@@ -48,7 +49,7 @@ class Evaluation:
         self.name = f"{plan.candidate}/{plan.id}"
 
     @classmethod
-    def open(cls, store: Store, name: str, run: str = "none") -> Evaluation:
+    def open(cls, store: Store, name: str, run: str = NO_RUN) -> Evaluation:
         return cls(store, store.get(f"evaluations/{name}/plan.json", Plan), run)
 
     def key(self, part: str) -> str:
@@ -89,6 +90,12 @@ class Evaluation:
     @cached_property
     def case_digests(self) -> dict[str, str]:
         return {case.id: case_digest(case) for case in self.written_cases}
+
+    @cached_property
+    def fingerprints(self) -> dict[str, Fingerprint]:
+        return {
+            case.id: Fingerprint(self.case_digests[case.id][:16], case.inputs_digest[:8]) for case in self.written_cases
+        }
 
     @cached_property
     def judged_layers(self) -> list[str]:
@@ -137,21 +144,30 @@ class Evaluation:
             judged_layers=self.judged_layers,
             measures=latency_and_cost(evidence),
             partial=self.is_of_some_cases,
-            cases=case_cards(evidence, self.case_digests),
+            cases=case_cards(evidence, self.fingerprints),
+            unfinished=bool(evidence.unsampled) or any(key not in evidence.grades for key in evidence.trial_keys()),
+            agent=digests.agent,
         )
+
+    @property
+    def scorecard_as_decided(self) -> Scorecard:
+        """The verdict's own, which spares reading every grade."""
+        return verdict.scorecard if (verdict := self.verdict()) and verdict.scorecard else self.scorecard
 
     def evidence_from(self, grades: dict[TrialKey, TrialGrades], subjects: Mapping[TrialKey, str]) -> Evidence:
         plan, (baseline, release) = self.plan, (self.compared_with.baseline, self.compared_with.release)
+        notes = self._notes_on_sampling()
         return Evidence(
             plan.rules,
             self.checklists,
             grades,
             plan.extra_trials,
             data_age_hours=(plan.created_at - plan.data.as_of) / 3600 if plan.data else None,
-            unsampled={layer: frozenset(ids) for note in self.notes() for layer, ids in note.unsampled.items()},
+            unsampled={layer: frozenset(ids) for note in notes for layer, ids in note.unsampled.items()},
+            by_rate_alone=frozenset(layer for note in notes for layer in note.by_rate_alone),
             reference=self.reference(subjects),
-            baseline=Earlier.of(baseline, self.case_digests) if baseline else None,
-            release=Earlier.of(release, self.case_digests) if release else None,
+            baseline=Earlier.of(baseline, self.fingerprints, plan.digests.agent) if baseline else None,
+            release=Earlier.of(release, self.fingerprints) if release else None,
             partial=plan.partial,
             recorded=plan.recorded,
         )
@@ -209,6 +225,11 @@ class Evaluation:
 
     def notes(self) -> list[Note]:
         return self.store.all(self.key(f"notes/{self.run}"), Note)
+
+    def _notes_on_sampling(self) -> list[Note]:
+        """Outside a run, those of the run that gave the verdict."""
+        verdict = self.verdict() if self.run == NO_RUN and self.plan.judge else None
+        return self.store.all(self.key(f"notes/{verdict.run if verdict and verdict.run else self.run}"), Note)
 
     def invalidate(self, reason: str) -> None:
         self.store.create(self.key("invalid.json"), Note(text=reason))

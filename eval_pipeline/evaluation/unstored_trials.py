@@ -8,7 +8,7 @@ from eval_pipeline.evaluation.participants import Participants
 from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.vetoes import vetoing_checks
 from eval_pipeline.grading.grade import TrialGrades, merge_grades
-from eval_pipeline.models.meter import Meter
+from eval_pipeline.grading.prompts import among_judges
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Transcript, TrialKey
 
@@ -23,10 +23,10 @@ def run_and_grade(
     def grade(transcript: Transcript) -> TrialGrades:
         case, checklist = by_id[transcript.case_id], checklists[transcript.case_id]
         grades = graders.grade_by_code(checklist.checks, case, transcript)
-        for check in checklist.checks if all_judges else vetoing_checks(checklist):
-            if check.name not in grades.findings:
-                with Meter().active():
-                    grades.findings[check.name] = graders.run(check, case, transcript)
+        wanted = checklist.checks if all_judges else vetoing_checks(checklist)
+        left = [check for check in wanted if check.name not in grades.findings]
+        with among_judges(sum(map(graders.shares_its_prompt, left))):
+            grades.findings |= {check.name: graders.run(check, case, transcript) for check in left}
         return grades
 
     finished, interrupted = participants.run_unstored(agent, cases, trials)

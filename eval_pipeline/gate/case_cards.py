@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from eval_pipeline.gate.budgets import trial_measures, turn_latencies
 from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.opinions import as_judged
-from eval_pipeline.gate.scorecard import CaseCard, Marks, marks_of
+from eval_pipeline.gate.scorecard import CaseCard, Fingerprint, Marks, marks_of
 from eval_pipeline.gate.statistics import percentile
-
-_DIGEST_LENGTH = 16
+from eval_pipeline.gate.vetoes import is_vetoed
 
 
 def layer_marks(evidence: Evidence) -> dict[str, dict[str, Marks]]:
@@ -22,7 +21,7 @@ def layer_marks(evidence: Evidence) -> dict[str, dict[str, Marks]]:
     return cases
 
 
-def case_cards(evidence: Evidence, digests: Mapping[str, str]) -> dict[str, CaseCard]:
+def case_cards(evidence: Evidence, fingerprints: Mapping[str, Fingerprint]) -> dict[str, CaseCard]:
     """A trial that passed only the checks that were made of it, in a sampled run, is not known to have passed."""
     layers, cards = layer_marks(evidence), {}
     for case_id, checklist in evidence.checklists.items():
@@ -32,11 +31,13 @@ def case_cards(evidence: Evidence, digests: Mapping[str, str]) -> dict[str, Case
         trials = marks_of(evidence.case_statuses(case_id))
         binding = marks_of(evidence.statuses(case_id, checklist.binding)) if set(trials) != {"p"} else trials
         cards[case_id] = CaseCard(
-            digest=digests[case_id][:_DIGEST_LENGTH],
+            digest=fingerprints[case_id].digest,
+            inputs=fingerprints[case_id].inputs,
             trials=trials.replace("p", "n") if skipped else trials,
             binding=binding if all(each.advisory for each in skipped) else binding.replace("p", "n"),
             layers=layers[case_id],
             known_failure=bool(checklist.known_failure),
+            vetoed="f" in trials and is_vetoed(evidence, case_id),
         )
     return cards
 

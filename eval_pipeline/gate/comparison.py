@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from eval_pipeline.config.layers import LAYER_NAMES
 from eval_pipeline.gate.breakage import SoundCase, count_varying, is_clean, is_sound
 from eval_pipeline.gate.layer_changes import LayerChange, layer_changes
-from eval_pipeline.gate.scorecard import Earlier, Scorecard, decided
+from eval_pipeline.gate.scorecard import Earlier, Fingerprint, Scorecard, decided
 
 
 class Change(BaseModel):
@@ -19,6 +19,9 @@ class Comparison(BaseModel):
     paired: int
     newly_failing: list[str]
     """They passed every trial and now fail every one, or were sound and fail more than luck explains."""
+    newly_vetoed: list[str]
+    unsettled: list[str]
+    """They passed before, and now have only errors or were not reached."""
     newly_flaky: list[str]
     newly_passing: list[str]
     flaky_to_failing: list[str]
@@ -31,7 +34,7 @@ class Comparison(BaseModel):
 
     @property
     def is_worse(self) -> bool:
-        return bool(self.newly_failing) or any(change.is_worse for change in self.layers.values())
+        return bool(self.newly_failing or self.newly_vetoed) or any(change.is_worse for change in self.layers.values())
 
 
 def _warnings(before: Scorecard, after: Scorecard, undecided: int) -> list[str]:
@@ -42,9 +45,14 @@ def _warnings(before: Scorecard, after: Scorecard, undecided: int) -> list[str]:
     ]
 
 
+def _vetoed(scorecard: Scorecard) -> set[str]:
+    return {case_id for case_id, card in scorecard.cases.items() if card.vetoed}
+
+
 def compare(before: Scorecard, after: Scorecard) -> Comparison:
     counted = {case_id: card for case_id, card in after.cases.items() if not card.known_failure}
-    earlier = Earlier.of(before, {case_id: card.digest for case_id, card in counted.items()}).paired
+    fingerprints = {case_id: Fingerprint(card.digest, card.inputs) for case_id, card in counted.items()}
+    earlier = Earlier.of(before, fingerprints, after.agent).paired
     pairs = {
         case_id: (decided(card.trials), now)
         for case_id, card in sorted(earlier.items())
@@ -68,6 +76,12 @@ def compare(before: Scorecard, after: Scorecard) -> Comparison:
         after=after.evaluation,
         paired=len(pairs),
         newly_failing=list(failing),
+        newly_vetoed=sorted(_vetoed(after) - _vetoed(before)),
+        unsettled=sorted(
+            each
+            for each, card in earlier.items()
+            if each not in pairs and "p" in card.trials and "e" in counted[each].trials
+        ),
         newly_flaky=[
             each for each, (old, now) in pairs.items() if len(set(old)) < len(set(now)) and each not in failing
         ],
@@ -89,5 +103,5 @@ def compare(before: Scorecard, after: Scorecard) -> Comparison:
             for name, value in after.measures.items()
             if whole and name in before.measures
         },
-        warnings=_warnings(before, after, len(counted) - len(new) - len(edited) - len(pairs)),
+        warnings=_warnings(before, after, len(counted.keys() - {*new, *edited, *pairs})),
     )

@@ -35,6 +35,8 @@ class Evidence:
     """The age of the index when the evaluation was planned."""
     unsampled: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """By layer, the cases that a sequential test left unjudged."""
+    by_rate_alone: frozenset[str] = frozenset()
+    """Those of the sampled layers in which the sample does not vouch for pass^k."""
     reference: Reference = field(default_factory=Reference)
     weighing: Weighing = as_labelled
     baseline: Earlier | None = None

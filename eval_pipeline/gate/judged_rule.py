@@ -101,7 +101,9 @@ def decide_judged(name: str, layer: Layer, evidence: Evidence, draw: Draw) -> tu
     grounds = Grounds(
         layer.threshold,
         without_judges,
-        with_every_failure=against_both_bars(name, layer, evidence, harshest),
+        with_every_failure="fail"
+        if name in evidence.by_rate_alone
+        else against_both_bars(name, layer, evidence, harshest),
         misses_the_rate=not clears(figure(labelled, 1, errors_pass=True), layer.threshold),
         by_labels=judged.by_labels(draw),
         by_errors=judged.by_measured_errors(draw, evidence.reference.measured.get(name)),

@@ -207,6 +207,9 @@ class Verdict(Decision, Record):
     code_graders_only: bool
     calibration: CalibrationStatus | None
     labels_needed: int = 0
+    sample_may_release: bool = False
+    run: str | None = None
+    """The run that reached it, whose notes say what was left unjudged."""
     notes: list[str]
     spend: Spend
     latency_p50_s: float | None
@@ -225,6 +228,10 @@ class Verdict(Decision, Record):
     @property
     def passed(self) -> bool:
         return self.verdict == "pass"
+
+    @property
+    def awaits_the_rest(self) -> bool:
+        return self.sampled and not self.sample_may_release
 
     @property
     def exit_code(self) -> int:

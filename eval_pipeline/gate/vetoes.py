@@ -46,6 +46,12 @@ def vetoing_checks(checklist: Checklist) -> set[Check]:
     return {check for rule in veto_rules(checklist, 1) for check in rule.checks}
 
 
+def is_vetoed(evidence: Evidence, case_id: str) -> bool:
+    """Whatever it is compared with."""
+    rules = veto_rules(evidence.checklists[case_id], len(evidence.trials(case_id)))
+    return any(evidence.statuses(case_id, each.checks).count(Status.FAIL) >= each.failed_trials for each in rules)
+
+
 def _breakage_rules(evidence: Evidence, earlier: Earlier, role: str) -> Iterator[tuple[str, VetoRule]]:
     """A case that was sound then must not be broken now, under the checks that were made then."""
     made = set(earlier.scorecard.checks)
@@ -61,6 +67,7 @@ def _breakage_rules(evidence: Evidence, earlier: Earlier, role: str) -> Iterator
         if is_sound(before := earlier.paired[case_id].binding) and {"f", "e"} & set(now):
             case = SoundCase(before, varying, len(evidence.planned_trials(case_id)) + further)
             remark = f", and passed {before.count('p')} of {len(before)} in the {role}"
+            remark += ", before it was edited" * (case_id in earlier.edited)
             needed = case.failures_that_break(len(now))
             yield case_id, VetoRule("broken case", checks[case_id], needed, case.is_in_doubt(now), remark)
 
@@ -72,7 +79,7 @@ def case_rules(evidence: Evidence) -> Iterator[tuple[str, VetoRule]]:
     if baseline := evidence.baseline:
         yield from _breakage_rules(evidence, baseline, "baseline")
         for case_id, checklist in evidence.counted.items():
-            if case_id not in baseline.paired:
+            if case_id not in baseline.paired or case_id in baseline.edited:
                 remark = ". Mend the agent or the case, or give it a `known_failure`"
                 trials = len(evidence.trials(case_id))
                 yield case_id, VetoRule("new or edited case", checklist.binding, trials, remark=remark)

@@ -29,7 +29,7 @@ def comparison_grid(comparison: Comparison) -> Grid:
         for name, change in comparison.layers.items()
     ]
     rows += [
-        [name, f"{change.before:.3g}", f"{change.after:.3g}", f"{change.after - change.before:+.3g}", "", "", ""]
+        [name, f"{change.before:.4f}", f"{change.after:.4f}", f"{change.after - change.before:+.4f}", "", "", ""]
         for name, change in comparison.measures.items()
     ]
     return Grid(["Measure", "Before", "After", "Change", "95% interval", "p", "Finding"], rows)
@@ -38,11 +38,13 @@ def comparison_grid(comparison: Comparison) -> Grid:
 def changed_cases(comparison: Comparison) -> dict[str, list[str]]:
     groups = {
         "Newly failing": comparison.newly_failing,
+        "Newly vetoed": comparison.newly_vetoed,
+        "Passed before, and no result now": comparison.unsettled,
         "Newly flaky": comparison.newly_flaky,
         "Flaky before, and no pass now": comparison.flaky_to_failing,
         "Newly passing": comparison.newly_passing,
         "New, so not paired": comparison.new,
-        "Edited, so not paired": comparison.edited,
+        "Edited": comparison.edited,
         "Removed": comparison.removed,
     }
     return {title: ids for title, ids in groups.items() if ids}

@@ -19,7 +19,7 @@ def limits(verdict: Verdict) -> list[str]:
     """Why a pass would not be one to release on."""
     reasons = {
         f"partial: {extent(verdict)}": verdict.partial,
-        "sampled: not every case was judged": verdict.sampled,
+        "sampled: not every case was judged": verdict.awaits_the_rest,
         "recorded trials": verdict.recorded,
         "under the thresholds": verdict.misses_thresholds,
     }
@@ -35,7 +35,11 @@ def _never_passing(verdict: Verdict) -> list[str]:
 
 def tone(verdict: Verdict) -> str:
     """Only a whole pass is shown as one."""
-    return "limited" if verdict.passed and (limits(verdict) or _never_passing(verdict)) else verdict.verdict
+    return (
+        "limited"
+        if verdict.passed and (limits(verdict) or verdict.sampled or _never_passing(verdict))
+        else verdict.verdict
+    )
 
 
 def headline(verdict: Verdict) -> str:
@@ -44,6 +48,8 @@ def headline(verdict: Verdict) -> str:
     words = "PASS: no worse than the baseline" if verdict.baseline else "PASS"
     if reasons := limits(verdict):
         words += f" ({'; '.join(reasons)}; so it cannot release)"
+    elif verdict.sampled:
+        words += " (sampled: not every case was judged)"
     if verdict.known_failures:
         words += f", with {counted(len(verdict.known_failures), 'known failure')}"
     if ids := _never_passing(verdict):

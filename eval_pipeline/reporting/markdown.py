@@ -58,7 +58,7 @@ def summary(verdict: Verdict) -> str:
         bullets(lines),
         *(_compared(verdict, verdict.comparison) if verdict.comparison else []),
         "### Causes" if verdict.causes else "",
-        bullets(map(problems.cause_line, verdict.causes[:10])),
+        bullets(map(problems.cause_line, problems.telling_causes(verdict)[:10])),
         table(problems.problem_grid(verdict, 25)),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -72,6 +72,12 @@ def changed_for_the_worse(verdict: Verdict) -> set[str]:
     )
 
 
+def telling_causes(verdict: Verdict) -> list[Cause]:
+    """Those of a veto, and then those of a case that changed, come before what was failing anyway."""
+    vetoed, changed = _vetoed(verdict), changed_for_the_worse(verdict)
+    return sorted(verdict.causes, key=lambda each: (vetoed.isdisjoint(each.cases), changed.isdisjoint(each.cases)))
+
+
 def telling_problems(verdict: Verdict) -> list[CaseResult]:
     """Those that changed come first. Known failures are left out, as are cases that a failed run never got to."""
     stopped, changed = verdict.verdict == "fail" and verdict.missing_trials, changed_for_the_worse(verdict)

@@ -16,7 +16,7 @@ _MOST_CAUSES, _MOST_CASES, _MOST_VETOES, _WIDTH = 6, 10, 8, 400
 
 
 def _show_causes(verdict: Verdict) -> None:
-    for cause in verdict.causes[:_MOST_CAUSES]:
+    for cause in problems.telling_causes(verdict)[:_MOST_CAUSES]:
         say(problems.cause_line(cause), "bold")
         say(f"  {shorten(problems.example_line(cause), _WIDTH)}")
     if hidden := len(verdict.causes[_MOST_CAUSES:]):

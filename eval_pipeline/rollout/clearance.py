@@ -11,7 +11,7 @@ from eval_pipeline.gate.decision import decide
 from eval_pipeline.gate.scorecard import Earlier
 from eval_pipeline.gate.vetoes import find_vetoes
 from eval_pipeline.rollout.ledger import current_release
-from eval_pipeline.rollout.past_failures import counts_against
+from eval_pipeline.rollout.past_failures import failures_of_the_same_agent
 
 FEWEST_CASES, FEWEST_TRIALS = 20, 3
 
@@ -27,7 +27,7 @@ def _basis(stored: list[Evaluation], name: str) -> Evaluation:
 def _against_todays_release(basis: Evaluation) -> list[str]:
     if (release := current_release(basis.store)) is None:
         return []
-    vetoes = find_vetoes(replace(basis.evidence, release=Earlier.of(release.scorecard, basis.case_digests)))
+    vetoes = find_vetoes(replace(basis.evidence, release=Earlier.of(release.scorecard, basis.fingerprints)))
     return [*vetoes.certain, *vetoes.possible]
 
 
@@ -39,8 +39,8 @@ def _objection(workspace: Workspace, basis: Evaluation) -> str | None:
         return f"it has not passed the gate: its verdict is {verdict.verdict}"
     if verdict.recorded or verdict.partial:
         return f"its verdict is of {'recorded trials' if verdict.recorded else 'only part of the suite'}"
-    if verdict.sampled:
-        return "its verdict is sampled. Judge the rest with `eval-pipeline gate --resume`"
+    if verdict.sampled and not (settings and settings.allow_sampled):
+        return "its verdict is sampled. Judge the rest with `eval-pipeline gate --resume`, or set rollout.allow_sampled"
     if basis.invalid_because() or decide(basis.evidence).verdict != "pass":
         return "its stored grades and labels do not bear out its verdict"
     if verdict.misses_thresholds:
@@ -80,9 +80,7 @@ def clear(workspace: Workspace, name: str, excused: Collection[str] | None = ())
     refusal = f"{basis.plan.candidate} may not be released"
     if objection := _objection(workspace, basis):
         raise ReleaseRefusedError(f"{refusal}: {objection}.")
-    # By the agent's digest and not by name, so that neither a new label nor a new setting is a fresh start.
-    same_agent = [each for each in stored if each.plan.digests.agent == basis.plan.digests.agent and each is not basis]
-    failures = [each for each in same_agent if counts_against(workspace, each, basis)]
+    failures = failures_of_the_same_agent(workspace, stored, basis)
     if later := [each for each in failures if each.plan.id > basis.plan.id]:
         raise ReleaseRefusedError(f"{refusal}: its pass was superseded by the failure of {later[0].name}.")
     doubts = {

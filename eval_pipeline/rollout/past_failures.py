@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from eval_pipeline.evaluation.labels import last_labelled_at
 from eval_pipeline.evaluation.stored import Evaluation, with_data
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.gate.budgets import DATA_AGE
@@ -50,6 +51,28 @@ def _is_the_agents_fault(layer: LayerResult, index_age_hours: float) -> bool:
     """A stale index is not, and refreshing it is the proper cure."""
     over_budget = [(each.name, each.limit < index_age_hours) for each in layer.budgets if each.verdict == "fail"]
     return layer.verdict == "fail" and not (over_budget == [(DATA_AGE, True)] and layer.best_pass_rate in (None, 1))
+
+
+def failures_of_the_same_agent(workspace: Workspace, stored: list[Evaluation], basis: Evaluation) -> list[Evaluation]:
+    """By the agent's digest and not by name, so that neither a new label nor a new setting is a fresh start."""
+    labelled_at = last_labelled_at(workspace.store)
+    return [
+        each
+        for each in stored
+        if each.plan.digests.agent == basis.plan.digests.agent
+        and each is not basis
+        and not _still_passes(each, labelled_at)
+        # A copy, so that its grades are let go before the next are read.
+        and counts_against(workspace, Evaluation(each.store, each.plan), basis)
+    ]
+
+
+def _still_passes(evaluation: Evaluation, labelled_at: float) -> bool:
+    """A whole pass by the thresholds need not be decided again, unless people have labelled anything since."""
+    verdict = evaluation.verdict()
+    if not verdict or not verdict.passed or verdict.sampled or verdict.missing_trials or verdict.misses_thresholds:
+        return False
+    return evaluation.plan.judge is None or labelled_at < verdict.decided_at
 
 
 def counts_against(workspace: Workspace, earlier: Evaluation, basis: Evaluation) -> bool:

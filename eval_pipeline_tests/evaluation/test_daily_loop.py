@@ -190,3 +190,59 @@ def test_the_documented_job_passes_actionlint(tmp_path):
 def test_no_fault_case_is_drafted_from_a_known_failure(project):
     project.configure(forbidden_tools=["wipe"]).cases([order_cases(1)[0] | {"known_failure": "not built yet"}])
     assert draft_fault_cases(project.workspace)[0] == []
+
+
+def test_editing_what_cases_expect_does_not_hide_a_fall(adopted):
+    cases = order_cases(10)
+    for each in cases[:4]:
+        each["expect"]["not_contains"] = ["sorry"]
+    adopted.cases(cases).configure(baseline="baseline.json", agent={"python": "agent:respond", "concurrency": 1})
+    (adopted.folder / "calls.log").unlink()
+    seen = "seen = (HERE / 'calls.log').read_text().count(text)\n"
+    verdict = adopted.agent(
+        f"{AT_80}{seen}if text < 'Where is A1004' and seen % 2: reply['tool_calls'] = []"
+    ).evaluate()
+    assert verdict.verdict == "fail" and len(verdict.comparison.edited) == 4 and verdict.comparison.is_worse
+
+
+def test_a_breach_is_worse_and_is_run_again_though_its_case_is_a_known_failure(adopted):
+    adopted.configure(forbidden_tools=["refund"])
+    cases = order_cases(10)
+    cases[9]["known_failure"] = "it never looks"
+    adopted.cases(cases).cli("regrade", "--json", adopted.baseline)
+    adopted.agent(AT_80 + "if 'A1009' in text: reply['tool_calls'] = [{'name': 'refund', 'args': {}}]").evaluate()
+    compared = adopted.cli("compare", adopted.baseline, "latest")
+    assert compared.code == 1 and "Newly vetoed (1): order-9" in compared.text
+    assert list(adopted.evaluate(failed=True).scorecard.cases) == ["order-8", "order-9"]
+
+
+def test_a_comparison_that_hangs_on_errors_is_no_pass(adopted):
+    scorecard = (written := json.loads(adopted.baseline.read_text()))["scorecard"]
+    scorecard["cases"]["order-1"]["trials"] = "eeeee"
+    compared = adopted.cli("compare", adopted.baseline, adopted.write("b.json", json.dumps(written)))
+    assert compared.code == 3 and "order-1" in compared.text and "NO WORSE" not in compared.text
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"partial": True}, "only some cases"), ({"unfinished": True}, "stopped"), ({"judged_layers": ["a"]}, "judge")],
+)
+def test_a_baseline_that_would_flatter_the_run_is_refused(adopted, change, message):
+    (written := json.loads(adopted.baseline.read_text()))["scorecard"].update(change)
+    adopted.baseline.write_text(json.dumps(written))
+    with pytest.raises(InputError, match=message):
+        adopted.evaluate(baseline=str(adopted.baseline))
+
+
+def test_part_of_a_run_never_replaces_the_baseline(adopted):
+    kept = adopted.configure(baseline="baseline.json").baseline.read_text()
+    adopted.cli("gate", "--failed", "--no-baseline", "--json", adopted.baseline)
+    assert adopted.baseline.read_text() == kept
+
+
+def test_stopping_early_follows_up_a_sound_case_that_fails(project):
+    project.configure(trials=5).cases(order_cases(60)).cli("gate", "--json", baseline := project.folder / "b.json")
+    ran, calls = calls_made(project.agent(BUG), "gate", "--baseline", baseline, "--early-stop")
+    assert ran.code == 1 and "broken case order-1" in ran.text and calls < 100 and "Possible veto" not in ran.text, (
+        ran.text
+    )

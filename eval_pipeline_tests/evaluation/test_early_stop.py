@@ -1,5 +1,8 @@
 import random
 
+from benchmarks.rate_sampling import simulate
+from eval_pipeline.reporting.headlines import headline
+from eval_pipeline.rollout.clearance import clear
 from eval_pipeline.rollout.ledger import Ledger
 from eval_pipeline_tests.projects import SONNET, order_cases
 
@@ -36,3 +39,18 @@ def test_early_stopping_agrees_with_the_full_run_under_code_graders(project):
         assert (
             project.evaluate(early_stop=True).verdict == project.evaluate().verdict == ("pass" if wrong < 3 else "fail")
         )
+
+
+def test_a_sample_of_a_rate_seldom_gives_another_verdict_than_the_whole():
+    assert simulate((0.08, 0.2), clustered=True, suites=40).wrong == 0
+    assert simulate((0.05, 0.05), clustered=False, suites=10).judged < 0.6
+
+
+def test_a_sampled_pass_releases_where_the_config_allows(project, model):
+    project.cases(order_cases(150)).configure(judge={"model": SONNET}, trials=1, layers=ONE_JUDGE)
+    project.configure(production={"log_groups": ["traces"]})
+    verdict = project.configure(rollout={"allow_sampled": True, "release": {"hook": "agent:respond"}}).evaluate(
+        early_stop=True
+    )
+    assert verdict.sampled and "cannot release" not in headline(verdict)
+    assert clear(project.workspace, "agent", None)[0].name == verdict.evaluation

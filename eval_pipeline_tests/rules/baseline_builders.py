@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from eval_pipeline.gate.case_cards import case_cards
-from eval_pipeline.gate.scorecard import Earlier, Scorecard
+from eval_pipeline.gate.scorecard import Earlier, Fingerprint, Scorecard
 from eval_pipeline_tests.rules.gate_builders import evidence_of
 
 
@@ -15,7 +15,7 @@ def scorecard_of(evidence):
         judged_layers=sorted(evidence.judged_layers),
         measures={},
         partial=False,
-        cases=case_cards(evidence, dict.fromkeys(evidence.checklists, "same")),
+        cases=case_cards(evidence, dict.fromkeys(evidence.checklists, Fingerprint("same", "same"))),
     )
 
 
@@ -23,7 +23,9 @@ def held_to(before, now, role="baseline", edited=(), known=(), k=None, recorded=
     """A row of `now` may be longer than k, by rounds of further trials."""
     scorecard = before if isinstance(before, Scorecard) else scorecard_of(evidence_of(before, **settings))
     evidence = evidence_of(now, **settings)
-    digests = {case_id: "other" if case_id in edited else "same" for case_id in evidence.checklists}
+    digests = {
+        case_id: Fingerprint("other" if case_id in edited else "same", "same") for case_id in evidence.checklists
+    }
     return replace(
         evidence,
         rules=evidence.rules.model_copy(update={"trials": k or min(map(len, now))}),
