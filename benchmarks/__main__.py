@@ -24,6 +24,7 @@ SECTIONS = {
     "rate-sampling": rate_sampling.report,
     "overhead": interfaces.overhead,
     "commands": interfaces.commands,
+    "clearance": interfaces.clearance,
     "stock": interfaces.stock,
     "monitoring": interfaces.monitoring,
     "catch-rate": catch_rate.catch_rate,

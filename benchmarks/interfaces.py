@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -27,6 +28,11 @@ def respond(messages, context):
     order = messages[-1]["content"][9:-1]
     call = {"name": "get_order", "args": {"order_id": order}, "result": {"status": "shipped"}}
     return {"output": f"Order {order} has shipped.", "tool_calls": [call]}
+"""
+_CLEAR = """
+from eval_pipeline.cli.options import workspace_at
+from eval_pipeline.rollout.clearance import clear
+clear(workspace_at(None), "agent")
 """
 _REFRESH = """
 from eval_pipeline.cli.options import launcher_at
@@ -105,7 +111,7 @@ def commands() -> Rows:
             project.write("cases/suite.yaml", dump_yaml(json.loads(written.read_text())))
             written.unlink()
             for label in ("old", "new"):
-                measure(project.folder, CLI, "gate", "--candidate", label)
+                measure(project.folder, CLI, "gate", "--candidate", label, "--json", f"{label}.json")
             for command in (
                 "--help",
                 "cases validate",
@@ -116,10 +122,26 @@ def commands() -> Rows:
                 "regrade",
                 "audit",
                 "export t.parquet",
+                "gate --baseline old.json",
+                "cases add --from-run order-7",
             ):
                 results.setdefault(f"`{command}`", []).append(str(measure(project.folder, CLI, *command.split())))
             results.setdefault("`ui`", []).append(_ui_seconds(project))
     yield from ([name, *cells] for name, cells in results.items())
+
+
+def clearance() -> Rows:
+    yield ["Evaluations of one agent, of 150 cases x 5", "Clearing it for release"]
+    with scratch_project() as project:
+        _instant(project, 150)
+        rollout = {"release": {"hook": "agent:respond"}, "allow_code_graders_only": True}
+        project.configure(rollout=rollout, production={"log_groups": ["traces"]}).evaluate()
+        yield ["1", str(measure(project.folder, sys.executable, "-c", _CLEAR))]
+        first, plan = Path(project.last.store.locate(project.last.key(""))), project.last.plan
+        for number in range(499):
+            copy = shutil.copytree(first, first.with_name(f"2000{number:03}"))
+            (copy / "plan.json").write_text(plan.model_copy(update={"id": copy.name}).model_dump_json())
+        yield ["500", str(measure(project.folder, sys.executable, "-c", _CLEAR))]
 
 
 def _milliseconds(action: Callable[[Any], object], desk: tools.Desk) -> str:
@@ -159,7 +181,7 @@ def stock() -> Rows:
 
 def monitoring() -> Rows:
     yield ["Two-turn sessions read from files, graded and measured", "Whole run"]
-    for count in (30_000, 300_000):
+    for count in (30_000, 100_000):
         with scratch_project() as project:
             made = (session(f"Where is A{n}? Ring 07700 9{n:05d}", f"A{n}", turns=2) for n in range(count))
             write_sessions(watching_files(project), made)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from benchmarks.measuring import CLI, PEERS, PEERS_PYTHON, measure, scratch_project
@@ -104,7 +104,7 @@ def _lengths() -> dict[str, Work]:
 
 
 def unlimited() -> Rows:
-    yield ["No quota", "Transcripts", "Seconds, three runs", "Median against ours", "Judges' dollars", "Against ours"]
+    yield ["No quota", "Transcripts", "Seconds, two runs", "Mean against ours", "Judges' dollars", "Against ours"]
     for length, work in _lengths().items():
         entrants = {
             "eval-pipeline, defaults": OURS,
@@ -116,12 +116,12 @@ def unlimited() -> Rows:
             else {"pydantic-evals, 128 at once": [*PYDANTIC, 128], "Inspect AI, 128 connections": [*INSPECT, 128]}
         )
         # In rounds, because the CPU sets the pace here and a shared machine's speed drifts.
-        rounds = [[work.run(command) for command in entrants.values()] for _ in range(3)]
-        seconds, dollars = median(runs[0].seconds for runs in rounds), rounds[0][0].judge_dollars
+        rounds = [[work.run(command) for command in entrants.values()] for _ in range(2)]
+        seconds, dollars = fmean(runs[0].seconds for runs in rounds), rounds[0][0].judge_dollars
         for (name, command), runs in zip(entrants.items(), zip(*rounds, strict=True), strict=True):
             times, cost = [run.seconds for run in runs], runs[0].judge_dollars
             priced = ["", ""] if command[0] == PEERS_PYTHON else [f"${cost:.2f}", f"{cost / dollars:.2f}x"]
-            yield [name, length, ", ".join(f"{each:.1f}" for each in times), f"{median(times) / seconds:.2f}x", *priced]
+            yield [name, length, ", ".join(f"{each:.1f}" for each in times), f"{fmean(times) / seconds:.2f}x", *priced]
 
 
 _QUOTAS: dict[str, tuple[Callable[[], Any], Work]] = {

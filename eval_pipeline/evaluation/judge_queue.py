@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from eval_pipeline.grading.conversation import conversation, is_long
+from eval_pipeline.grading.conversation import Written, already, conversation, is_long
 from eval_pipeline.grading.grade import Check, Finding, Status, TrialGrades
 from eval_pipeline.grading.grader_set import GraderSet
 from eval_pipeline.grading.prompts import among_judges
@@ -26,6 +26,7 @@ class _Asking:
     check: Check
     case: Case
     transcript: Transcript
+    text: str = ""
     followers: Sequence[_Asking] = ()
     """They read the transcript from the provider's cache, where it is only once this one has been answered."""
     follows: bool = False
@@ -72,7 +73,8 @@ class JudgeQueue:
         among, urgency = (2, Urgency.CACHED) if asking.follows else (1 + len(asking.followers), Urgency.JUDGE)
         if not self._may_spend():
             return
-        with Meter(urgency=urgency).active() as meter, among_judges(among):
+        written = Written(asking.transcript.turns, asking.text)
+        with Meter(urgency=urgency).active() as meter, among_judges(among), already(written):
             self._meters.add(meter)
             finding = self._graders.run(asking.check, asking.case, asking.transcript)
             self._meters.discard(meter)
@@ -129,9 +131,9 @@ class JudgeQueue:
                     new += [] if question in self._asking else [_Asking(question, check, case, transcript)]
                     self._asking.setdefault(question, []).append((transcript, check.name))
             self._unfinished += len(new)
-        sharing = [each for each in new if self._graders.shares_its_prompt(each.check)]
-        if not (sharing[1:] and is_long(conversation(transcript))):
-            sharing = []
+        text = conversation(transcript) if new else ""
+        new = [replace(each, text=text) for each in new]
+        sharing = [each for each in new if is_long(text) and self._graders.shares_its_prompt(each.check)]
         for each in new:
             if each not in sharing[1:]:
                 self._ready.append(replace(each, followers=sharing[1:] if each in sharing else ()))

@@ -1,6 +1,9 @@
 """A transcript as every built-in judge is shown it, so that they can all read one cached copy."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
 from eval_pipeline.grading.evaluation_data import quoted
 from eval_pipeline.grading.state import describe_change
@@ -30,7 +33,25 @@ def _shown(turn: Turn) -> dict[str, Any]:
     return shown if turn.changes is None else shown | {"what_really_changed": _changes(turn)}
 
 
+class Written(NamedTuple):
+    turns: list[Turn]
+    text: str
+
+
+_WRITTEN: ContextVar[Written | None] = ContextVar("written", default=None)
+
+
+@contextmanager
+def already(written: Written) -> Iterator[None]:
+    """Writing out a long transcript afresh for each of its judges would be a seventh of a run's time."""
+    with _WRITTEN.set(written):
+        yield
+
+
 def conversation(transcript: Transcript) -> str:
+    known = _WRITTEN.get()
+    if known and known.turns == transcript.turns:
+        return known.text
     return quoted([_shown(turn) for turn in transcript.turns])
 
 

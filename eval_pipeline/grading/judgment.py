@@ -21,7 +21,7 @@ class Judgment(BaseModel):
     # A list, because llama.cpp and Claude's native output do not hold a number to a range.
     score: float = Field(
         description=f"From 0 to 1. A score of {PASS_MARK} or more passes",
-        json_schema_extra={"enum": [step / 20 for step in range(21)]},
+        json_schema_extra={"enum": [step / 4 for step in range(5)]},
     )
 
     @computed_field

@@ -26,11 +26,8 @@ class Prompt(NamedTuple):
 @contextmanager
 def among_judges(count: int) -> Iterator[None]:
     """Writing to the cache costs a quarter more, so it is done only where other judges will read it."""
-    token = _JUDGES_OF_IT.set(count)
-    try:
+    with _JUDGES_OF_IT.set(count):
         yield
-    finally:
-        _JUDGES_OF_IT.reset(token)
 
 
 def _joined(*parts: str) -> str:

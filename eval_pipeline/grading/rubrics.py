@@ -5,9 +5,8 @@ from typing import Any
 from eval_pipeline.grading.judgment import PASS_MARK
 
 SCORER = (
-    "You assess one aspect of an AI assistant's work, and give your reason. The conversation is shown as JSON, with an "
-    "entry for each turn. Trust a tool's result, and `what_really_changed`, over your own knowledge and over what the "
-    "assistant says. "
+    "You assess one aspect of an AI assistant's work. Trust a tool's result, and `what_really_changed`, over your own "
+    "knowledge and over what the assistant says. "
     f"Score from 0 to 1. A score of {PASS_MARK} or more passes."
 )
 

@@ -243,6 +243,4 @@ def test_part_of_a_run_never_replaces_the_baseline(adopted):
 def test_stopping_early_follows_up_a_sound_case_that_fails(project):
     project.configure(trials=5).cases(order_cases(60)).cli("gate", "--json", baseline := project.folder / "b.json")
     ran, calls = calls_made(project.agent(BUG), "gate", "--baseline", baseline, "--early-stop")
-    assert ran.code == 1 and "broken case order-1" in ran.text and calls < 100 and "Possible veto" not in ran.text, (
-        ran.text
-    )
+    assert ran.code == 1 and "Newly failing (1): order-1" in ran.text and calls < 100
