@@ -15,6 +15,11 @@ compute_logs:
 sensors:
   use_threads: true
   num_workers: 4
+# One monitoring run at a time, and one rollout stage.
+concurrency:
+  pools:
+    granularity: run
+    default_limit: 1
 run_monitoring:
   enabled: true
   free_slots_after_run_end_seconds: 300

@@ -144,11 +144,11 @@ def clearance() -> Rows:
         yield ["500", str(measure(project.folder, sys.executable, "-c", _CLEAR))]
 
 
-def _milliseconds(action: Callable[[Any], object], desk: tools.Desk) -> str:
+def _milliseconds(action: Callable[[Any], object], access: tools.DealerAccess) -> str:
     times = []
     for _ in range(9):
         started = time.monotonic()
-        action(desk)
+        action(access)
         times.append(time.monotonic() - started)
     return f"{statistics.median(times) * 1000:.0f} ms"
 
@@ -173,9 +173,9 @@ def stock() -> Rows:
             ):
                 project.configure(inventory={"vehicles": count})
                 results.setdefault(step, []).append(str(measure(project.folder, sys.executable, "-c", _REFRESH)))
-            desk = tools.Desk(DEALERS["D001"], stock_for(project.workspace.data().context), 0, "minilm")
+            access = tools.DealerAccess(DEALERS["D001"], stock_for(project.workspace.data().context), 0, "minilm")
             for call in calls:
-                results.setdefault(type(call).__name__, []).append(_milliseconds(call.run, desk))
+                results.setdefault(type(call).__name__, []).append(_milliseconds(call.run, access))
     yield from ([name, *cells] for name, cells in results.items())
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 import yaml
 
-from eval_pipeline.privacy.findings import TOKEN
+from eval_pipeline.privacy.personal_values import TOKEN
 from eval_pipeline.privacy.redaction import Redactor
 
 EXAMPLES = Path(__file__).with_name("redaction.yaml")

@@ -10,8 +10,8 @@ import numpy
 from eval_pipeline.config.production import Bars
 from eval_pipeline.gate.sequential import SuiteTest
 from eval_pipeline.gate.statistics import tolerated_failures
+from eval_pipeline.production.alarm_state import quality_hypotheses
 from eval_pipeline.production.cusum import Cusum
-from eval_pipeline.production.watch import quality_hypotheses
 from eval_pipeline.rollout.statistics import Counts, paired_test, two_arm_test
 
 _HYPOTHESES = quality_hypotheses("task_completion", Bars())

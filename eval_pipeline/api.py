@@ -5,11 +5,11 @@ from pathlib import Path
 
 import dagster as dg
 
+from eval_pipeline.common.errors import InputError, PipelineError
 from eval_pipeline.config.project import load_project
 from eval_pipeline.defs.assembly import build_definitions
 from eval_pipeline.defs.launching import Launcher
 from eval_pipeline.defs.resources import open_workspace
-from eval_pipeline.errors import InputError, PipelineError
 from eval_pipeline.evaluation.plan import Request
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.grading.grader import Grader

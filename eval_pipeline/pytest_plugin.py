@@ -26,13 +26,14 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 class Gate(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
+        from eval_pipeline.common.errors import PipelineError
         from eval_pipeline.config.project import load_project
-        from eval_pipeline.errors import PipelineError
+        from eval_pipeline.evaluation.own_keys import own_keys_of
         from eval_pipeline.suite.loading import load_cases
 
         try:
             project = load_project(self.path)
-            cases = load_cases(project.resolve(project.config.cases))
+            cases = load_cases(project.resolve(project.config.cases), own_keys_of(project))
         except PipelineError as error:
             raise self.CollectError(str(error)) from None
         for case in cases:
@@ -51,8 +52,8 @@ class Gate(pytest.File):
         """Under pytest-xdist, the first worker to get here runs the gate, and the others read its verdict."""
         from filelock import FileLock
 
-        from eval_pipeline.digests import digest
-        from eval_pipeline.errors import PipelineError
+        from eval_pipeline.common.digests import digest
+        from eval_pipeline.common.errors import PipelineError
         from eval_pipeline.gate.verdict import Verdict
 
         shared = Path(tempfile.gettempdir(), f"eval-pipeline-{digest(run, str(self.path))[:24]}.json")

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel, Field, InstanceOf
 
-from eval_pipeline.digests import digest
-from eval_pipeline.limits import nested_too_deeply
+from eval_pipeline.common.digests import digest
+from eval_pipeline.common.limits import nested_too_deeply
 from eval_pipeline.models.usage import Usage, total_usage
 from eval_pipeline.storage.store import Record
 from eval_pipeline.world.changes import Base, Change, applied

@@ -26,7 +26,7 @@ os.environ.update(
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-from eval_pipeline.aws import aws_client  # noqa: E402
+from eval_pipeline.common.aws import aws_client  # noqa: E402
 from eval_pipeline_tests.projects import Sandbox  # noqa: E402
 from eval_pipeline_tests.rollout_driver import driving  # noqa: E402
 from eval_pipeline_tests.servers.agentcore import AgentCoreServer  # noqa: E402

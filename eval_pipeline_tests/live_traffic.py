@@ -3,7 +3,7 @@
 import json
 import uuid
 
-from eval_pipeline import clock
+from eval_pipeline.common import clock
 from eval_pipeline.production.intake import take_in
 from eval_pipeline.production.judging import score_new_batches
 from eval_pipeline.production.monitoring import measure_new_batches

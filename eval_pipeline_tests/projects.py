@@ -12,11 +12,11 @@ from typing import NamedTuple
 import dagster as dg
 
 from eval_pipeline.cli.main import run
+from eval_pipeline.common.user_code import user_imports_undone
 from eval_pipeline.defs.launching import Launcher
 from eval_pipeline.defs.resources import open_workspace
 from eval_pipeline.evaluation.plan import Request
 from eval_pipeline.reading.yaml_files import dump_yaml
-from eval_pipeline.user_code import user_imports_undone
 
 COMMAND = [sys.executable, "-c", "from eval_pipeline.cli.main import main; main()"]
 SONNET = "eu.anthropic.claude-sonnet-4-6"

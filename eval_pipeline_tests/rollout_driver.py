@@ -2,11 +2,11 @@
 
 from contextlib import contextmanager
 
-from eval_pipeline import clock
+from eval_pipeline.common import clock
+from eval_pipeline.common.user_code import user_imports_undone
 from eval_pipeline.rollout import stages
 from eval_pipeline.rollout.ledger import Ledger
 from eval_pipeline.rollout.routing import Router
-from eval_pipeline.user_code import user_imports_undone
 from eval_pipeline_tests.live_traffic import monitor, session, watching_files, write_sessions
 from eval_pipeline_tests.projects import order_cases
 

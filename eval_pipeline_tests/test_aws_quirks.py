@@ -5,7 +5,7 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-from eval_pipeline.aws import aws_client
+from eval_pipeline.common.aws import aws_client
 from eval_pipeline.storage.backends import backend_at
 from eval_pipeline_tests.servers.loopback import serve
 

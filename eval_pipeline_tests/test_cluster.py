@@ -110,7 +110,7 @@ def test_two_workers_give_the_in_process_verdict_and_share_the_quota(project, cl
     assert spread["layers"] == project.configure(execution={}).gate()["layers"]
 
 
-def test_a_killed_worker_costs_only_its_unfinished_trials(project, cluster):
+def test_a_killed_worker_ends_the_run_and_costs_only_its_unfinished_trials(project, cluster):
     project.cases(order_cases(40)).agent(f"time.sleep(0.2)\n{ONE_WRONG}").configure(
         agent={"python": "agent:respond", "concurrency": 2}
     )
@@ -119,9 +119,7 @@ def test_a_killed_worker_costs_only_its_unfinished_trials(project, cluster):
         lambda: len(project.agent_calls) > 30 and len({each.output.split()[-1] for each in transcripts(project)}) == 2
     )
     stop(cluster[0])
-    until(lambda: sum(each.output.endswith("two") for each in transcripts(project)) == 40)
-    gate.send_signal(signal.SIGINT)
-    assert "--resume" in gate.communicate(timeout=60)[0]
+    assert "--resume" in gate.communicate(timeout=180)[0]
     assert project.gate("--resume")["failing_cases"] == ["order-3"]
     assert set(Counter(each.key for each in transcripts(project)).values()) == {1}
     assert 80 <= len(project.agent_calls) <= 81

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 from starlette.responses import Response
 
-from eval_pipeline.errors import StoreError
+from eval_pipeline.common.errors import StoreError
 from eval_pipeline.evaluation.stored import find_evaluation
 from eval_pipeline_tests.projects import order_cases
 from eval_pipeline_tests.servers.loopback import serve

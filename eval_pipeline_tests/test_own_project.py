@@ -8,9 +8,9 @@ import jsonschema
 import pytest
 
 from eval_pipeline import api
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.defs.instance import open_instance
 from eval_pipeline.defs.launching import Launcher
-from eval_pipeline.errors import InputError
 from eval_pipeline.reading.yaml_files import read_yaml
 from eval_pipeline.starters import EXAMPLES, write_starter
 
@@ -52,7 +52,8 @@ def test_the_gate_has_a_blocking_check_for_each_layer_and_history_is_kept(projec
     events = instance.all_logs(run.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
     checks = [entry.dagster_event.event_specific_data for entry in events]
     assert {each.check_name: each.passed for each in checks} == {
-        "tool_usage": False, "reasoning": True, "output_quality": True, "safety": True, "completeness": True
+        "tool_usage": False, "reasoning": True, "output_quality": True, "domain": True,
+        "safety": True, "completeness": True
     }  # fmt: skip
     assert run.is_failure and all(each.blocking for each in checks)
 
@@ -60,9 +61,9 @@ def test_the_gate_has_a_blocking_check_for_each_layer_and_history_is_kept(projec
 def test_the_ui_job_and_the_schedule_register_the_candidate_themselves(project):
     launcher = Launcher(project.workspace)
     launcher.run("evaluate_current_agent")
-    assert {run.job_name for run in launcher.instance.get_runs()} == {"evaluate_current_agent", "release_gate"}
+    assert {run.job_name for run in launcher.instance.get_runs()} == {"evaluate_current_agent"}
     schedule = launcher.definitions.resolve_schedule_def("nightly_evaluation")
-    request = schedule(dg.build_schedule_context(launcher.instance), evals=project.agent("pass").workspace)
+    request = schedule(dg.build_schedule_context(launcher.instance), eval_workspace=project.agent("pass").workspace)
     assert launcher.instance.get_dynamic_partitions("eval_candidates")[1] == request.partition_key
 
 

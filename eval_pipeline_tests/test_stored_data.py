@@ -7,16 +7,17 @@ from pathlib import Path
 
 import pytest
 
-from eval_pipeline import clock
+from eval_pipeline import api
+from eval_pipeline.common import clock
 from eval_pipeline.dealer_search.inventory import Inventory
-from eval_pipeline.defs.resources import RunPlan
+from eval_pipeline.defs.run_plans import RunPlan
 from eval_pipeline.evaluation.measurements import Calibration
 from eval_pipeline.evaluation.plan import DataSnapshot, FrozenSuite, Note, Plan
 from eval_pipeline.evaluation.stored import evaluations
 from eval_pipeline.gate.decision import decide
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.grading.grade import TrialGrades
-from eval_pipeline.production.batches import BATCHES, Batch, KeptSession, batches_since
+from eval_pipeline.production.batches import Batch, KeptSession, batches_since
 from eval_pipeline.production.incidents import Incident
 from eval_pipeline.production.mining import Mined
 from eval_pipeline.production.monitoring import Measured
@@ -28,9 +29,10 @@ from eval_pipeline.reporting.html import render_report
 from eval_pipeline.review.calibration import Sheet
 from eval_pipeline.rollout.ledger import Entry
 from eval_pipeline.rollout.shadow_verdict import Pair
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record
 from eval_pipeline.suite.drafts import Draft, Replay, Review
-from eval_pipeline.traces.pieces import Piece
+from eval_pipeline.traces.trace_records import TraceRecord
 from eval_pipeline.transcript import Transcript
 from eval_pipeline_tests.live_traffic import monitor, session, watching_files, write_sessions
 
@@ -56,7 +58,7 @@ KINDS = {
     "production/redaction-key.json": RedactionKey,
     "production/batches/*": Batch,
     "production/traces/*/closed/*": SessionState,
-    "production/traces/*/pending/*": Piece,
+    "production/traces/*/pending/*": TraceRecord,
     "production/traces/*/sessions/*": KeptSession,
     "production/scored/*": ScoredBatch,
     "production/scores/*": SessionScore,
@@ -115,11 +117,16 @@ def test_monitoring_goes_on_from_where_it_was_and_none_of_its_text_expires(reope
     store = watching_files(reopened, keep_days=0.001).workspace.store
     kept = [each for batch in batches_since(store, 0) for each in batch.sessions(store)]
     # A file as long as the one that it had read, which must not be read again.
-    [progress] = store.latest(BATCHES, Batch).files.values()
+    [progress] = store.latest(keys.BATCHES, Batch).files.values()
     old = "".join(json.dumps(record) + "\n" for record in session())
     reopened.write("traces/spans.jsonl", old.rjust(progress.stamp[0], "\n"))
     write_sessions(reopened, [session()])
     with clock.simulated(3 * 86_400):
         monitor(reopened)
-    assert store.latest(BATCHES, Batch).closed == 2, "the new session, and the one that was pending"
+    assert store.latest(keys.BATCHES, Batch).closed == 2, "the new session, and the one that was pending"
     assert len(kept) == 25 and kept == [each for batch in batches_since(store, 0) for each in batch.sessions(store)]
+
+
+def test_the_project_that_the_first_release_wrote_still_passes(tmp_path):
+    shutil.copytree(FORMAT_1.with_name("project-1"), tmp_path, dirs_exist_ok=True)
+    assert api.gate(tmp_path / "eval.yaml").passed

@@ -10,7 +10,7 @@ from aws_cdk import aws_sns as sns
 
 from eval_pipeline.config.production import ProductionConfig
 from eval_pipeline.dealer_search.embedding import MODEL_IDS
-from eval_pipeline.evaluation.stored import SNAPSHOTS
+from eval_pipeline.storage import keys
 
 RUNTIME_NAME = "dealer_search"
 RESULTS = "/eval-pipeline/evaluations"
@@ -65,7 +65,7 @@ class Roles:
     def _allow_runtime(self, model: str) -> None:
         role, bucket = self.runtime, self._bucket
         self._allow_models(role, [model, MODEL_IDS["titan"]])
-        _allow(role, "s3", "GetObject", [bucket.arn_for_objects(f"{folder}/*") for folder in ("index", SNAPSHOTS)])
+        _allow(role, "s3", "GetObject", [bucket.arn_for_objects(f"{folder}/*") for folder in ("index", keys.SNAPSHOTS)])
         _allow(role, "s3", "ListBucket", [bucket.bucket_arn])
         _allow(role, "logs", "CreateLogGroup CreateLogStream DescribeLogStreams PutLogEvents", [self._agent_logs])
         # It lets X-Ray deliver spans to the agent's own log group.

@@ -9,8 +9,8 @@ from http import HTTPStatus
 from typing import Any
 
 from eval_pipeline.calls.names import is_among, words_of
+from eval_pipeline.common.errors import AgentError
 from eval_pipeline.config.tool_failures import FailureConvention
-from eval_pipeline.errors import AgentError
 from eval_pipeline.privacy.scrubbing import hide_credentials
 from eval_pipeline.reading.matchers import is_matcher, matches, mismatches
 from eval_pipeline.reading.tables import column_key

@@ -1,6 +1,7 @@
 """`eval-pipeline cases ...`"""
 
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,9 +17,10 @@ from eval_pipeline.cli.options import (
     command_group,
     workspace_at,
 )
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
 
 if TYPE_CHECKING:
+    from eval_pipeline.reading.validation import OwnKeys
     from eval_pipeline.suite.drafts import Draft, Drafts
 
 app = command_group("Check, list, import, draft and review cases.")
@@ -36,13 +38,21 @@ def _suite_path(location: Path | None, config: Path | None) -> Path:
     return project.resolve(project.config.cases)
 
 
+def _own_keys(config: Path | None) -> OwnKeys:
+    """A file of cases can be read with no project, and then has only the built-in keys."""
+    from eval_pipeline.config.project import find_config, load_project
+    from eval_pipeline.evaluation.own_keys import own_keys_of
+
+    return cache(lambda: own_keys_of(load_project(config))() if find_config(config).exists() else ())
+
+
 @app.command()
 def validate(location: Location = None, config: ConfigPath = None) -> None:
     """Check the case files. No model or agent is needed."""
     from eval_pipeline.reporting.console import say
     from eval_pipeline.suite.loading import load_cases
 
-    cases = load_cases(_suite_path(location, config))
+    cases = load_cases(_suite_path(location, config), _own_keys(config))
     if location is None and (naming := [case for case in cases if case.named_graders]):
         graders = workspace_at(config).participants.graders
         for case in naming:
@@ -66,13 +76,13 @@ def list_cases(
     full: Annotated[bool, typer.Option("--full", help="Print each case whole, as YAML.")] = False,
 ) -> None:
     """List the cases, or those that a filter selects."""
-    from eval_pipeline.errors import shorten
+    from eval_pipeline.common.errors import shorten
     from eval_pipeline.reading.yaml_files import dump_yaml
     from eval_pipeline.reporting.text import printable
     from eval_pipeline.suite.loading import Selection, load_cases
 
     selection = Selection(ids or (), categories or (), tags or (), exclude_tags or ())
-    cases = selection.apply(load_cases(_suite_path(location, config)))
+    cases = selection.apply(load_cases(_suite_path(location, config), _own_keys(config)))
     width = min(40, max(len(case.id) for case in cases))
     lines = (
         f"{case.id:{width}}  {case.category:10}  {shorten(' '.join(' / '.join(case.inputs).split()), 80)}"
@@ -95,12 +105,14 @@ def import_file(
     from eval_pipeline.suite.importing import import_cases
     from eval_pipeline.suite.loading import load_cases
 
-    imported = import_cases(file)
+    imported = import_cases(file, _own_keys(config))
     if to is None:
         folder = _suite_path(None, config)
         if folder.is_file():
             raise InputError(f"{folder}: the suite is one file, so say where to write with --to.")
-        existing = {case.id for case in load_cases(folder, may_be_empty=True)} if folder.exists() else set()
+        existing = (
+            {case.id for case in load_cases(folder, _own_keys(config), may_be_empty=True)} if folder.exists() else set()
+        )
         if clashes := existing.intersection(case.id for case in imported.cases):
             raise InputError(f"{file}: the suite already has a case {min(clashes)!r}. Rename it, or use --to.")
         to = folder / f"{file.stem}.yaml"

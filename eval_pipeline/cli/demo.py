@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
 
 
 def demo(
@@ -15,8 +15,8 @@ def demo(
     """Show a rollout and the production loop, with no AWS account."""
     if find_spec("moto") is None:
         raise InputError("The demo needs its loopback CloudWatch. Install eval-pipeline[demo].")
-    from eval_pipeline.cli.demo_setting import loopback_aws, write_demo_project
-    from eval_pipeline.cli.demo_story import tell_story
+    from eval_pipeline.demo.setting import loopback_aws, write_demo_project
+    from eval_pipeline.demo.story import tell_story
 
     with loopback_aws():
         tell_story(write_demo_project(folder.absolute()))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from eval_pipeline.cli.options import Categories, ConfigPath, ExcludedTags, Ids, JsonFile, Tags, launcher_at, write_file
-from eval_pipeline.errors import InputError, PipelineError
+from eval_pipeline.common.errors import InputError, PipelineError
 
 if TYPE_CHECKING:
     from eval_pipeline.evaluation.plan import Request

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from eval_pipeline.cli.options import Chosen, ConfigPath, JsonFile, store_at, write_file
-from eval_pipeline.errors import PipelineError
+from eval_pipeline.common.errors import PipelineError
 
 Reference = Annotated[str, typer.Argument(help="A label, candidate or evaluation id, or a file that --json wrote.")]
 

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from eval_pipeline.cli.options import ConfigPath, command_group, launcher_at, workspace_at
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
+from eval_pipeline.storage import keys
 
 app = command_group("List production's incidents, and make cases of them with no Dagster daemon.")
 
@@ -31,11 +32,12 @@ def handle(
 ) -> None:
     """Do what the sensor would: mine each incident's cases, replay them, and roll back if that is configured."""
     from eval_pipeline.defs.resources import INCIDENTS
-    from eval_pipeline.production.incidents import all_incidents, incidents_lacking
+    from eval_pipeline.production.incidents import all_incidents, incidents_lacking, load_incident
     from eval_pipeline.production.mining import Mined
     from eval_pipeline.production.monitoring import poll_alarms
     from eval_pipeline.reading.validation import suggestion
     from eval_pipeline.reporting.console import say, say_each
+    from eval_pipeline.rollout.releases import calls_for_rollback
     from eval_pipeline.suite.drafts import Drafts
 
     launcher = launcher_at(config)
@@ -46,8 +48,10 @@ def handle(
         raise InputError(f"There is no incident {unknown[0]!r}. {suggestion(unknown[0], known) if known else ''}")
     for incident_id in (chosen := ids or [each.id for each in incidents_lacking(store, "replayed")]):
         launcher.instance.add_dynamic_partitions(str(INCIDENTS.name), [incident_id])
+        if calls_for_rollback(launcher.workspace, load_incident(store, incident_id)):
+            launcher.run("auto_rollback", config={"restore_for_incident": {"incident": incident_id}})
         launcher.run("handle_regression", incident_id)
-        mined = store.get(f"production/mined/{incident_id}.json", Mined)
+        mined = store.get(keys.incident_done("mined", incident_id), Mined)
         say(f"{incident_id}: {mined.failing_sessions:,} failing sessions gave {len(mined.case_ids)} cases.", "bold")
         say_each(f"  {each}: {Drafts(store).replay_summary(each)}" for each in mined.case_ids)
     waiting = len(Drafts(store).pending())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from eval_pipeline.cli.options import Chosen, ConfigPath, JsonFile, launcher_at, workspace_at, write_file
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
 
 if TYPE_CHECKING:
     from eval_pipeline.evaluation.measurements import Calibration
@@ -37,8 +37,8 @@ def review(
     config: ConfigPath = None,
 ) -> None:
     """Serve a local page for labelling judged transcripts, and for approving draft cases."""
+    from eval_pipeline.common.people import current_user
     from eval_pipeline.evaluation.stored import evaluations
-    from eval_pipeline.people import current_user
     from eval_pipeline.reporting.console import say
     from eval_pipeline.reporting.review_server import review_app, serve
     from eval_pipeline.review.sitting import Sitting

@@ -11,9 +11,9 @@ import typer
 
 from eval_pipeline.cli import auditing, cases, demo, gating, history, incidents, labelling, monitoring, project, rollout
 from eval_pipeline.cli.options import command_group
-from eval_pipeline.errors import PipelineError, disk_fault
-from eval_pipeline.garbage import collecting_rarely
-from eval_pipeline.user_code import user_imports_undone
+from eval_pipeline.common.errors import PipelineError, disk_fault
+from eval_pipeline.common.garbage_collection import collecting_rarely
+from eval_pipeline.common.user_code import user_imports_undone
 
 app = command_group(
     "Tells you whether your AI agent may ship.\n\nExit codes: 0 pass, 1 fail, 2 bad input or config, 3 no verdict."

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from eval_pipeline.cli.options import ConfigPath, Hours, launcher_at, workspace_at
+from eval_pipeline.storage import keys
 
 
 def _show_session(config: Path | None, session_id: str, hours: float) -> int:
@@ -37,20 +38,20 @@ def _set_up(config: Path | None) -> int:
 
 
 def _read_once(config: Path | None) -> int:
-    from eval_pipeline.production.batches import BATCHES, Batch
+    from eval_pipeline.production.batches import Batch
     from eval_pipeline.production.incidents import incidents_lacking
     from eval_pipeline.production.metrics import METRICS
-    from eval_pipeline.production.monitoring import MEASURED, Measured
-    from eval_pipeline.production.scores import SCORED, ScoredBatch
+    from eval_pipeline.production.monitoring import Measured
+    from eval_pipeline.production.scores import ScoredBatch
     from eval_pipeline.reporting.console import say, show_grid
     from eval_pipeline.reporting.production import metrics_grid
 
     launcher = launcher_at(config)
     store, settings = launcher.workspace.store, launcher.workspace.project.production()
     launcher.run("monitor_production")
-    measured = store.numbered(MEASURED, store.count(MEASURED), Measured)
-    batch = store.numbered(SCORED, measured.number, ScoredBatch)
-    read = store.numbered(BATCHES, measured.number, Batch)
+    measured = store.numbered(keys.MEASURED, store.count(keys.MEASURED), Measured)
+    batch = store.numbered(keys.SCORED, measured.number, ScoredBatch)
+    read = store.numbered(keys.BATCHES, measured.number, Batch)
     counts = [*batch.states.items(), ("pending", batch.pending)]
     say(
         f"Sessions: {', '.join(f'{count:,} {state}' for state, count in counts)}. New turns: {read.turns:,}.".replace(

@@ -7,7 +7,7 @@ import typer
 
 if TYPE_CHECKING:
     from eval_pipeline.defs.launching import Launcher
-    from eval_pipeline.defs.resources import RunWorkspace
+    from eval_pipeline.evaluation.workspace import Workspace
     from eval_pipeline.storage.store import Store
 
 ConfigPath = Annotated[Path | None, typer.Option("--config", help="The project's eval.yaml.", show_default=False)]
@@ -30,7 +30,7 @@ def command_group(help_text: str | None = None) -> typer.Typer:
     )
 
 
-def workspace_at(config: Path | None) -> RunWorkspace:
+def workspace_at(config: Path | None) -> Workspace:
     from eval_pipeline.config.project import load_project
 
     # First, so that a mistake in it is reported before Dagster has loaded.
@@ -57,7 +57,7 @@ def launcher_at(config: Path | None) -> Launcher:
 
 
 def write_file(path: Path | None, text: str) -> None:
-    from eval_pipeline.files import write_whole
+    from eval_pipeline.common.files import write_whole
     from eval_pipeline.reading.text import opening
 
     if path:

@@ -1,6 +1,5 @@
 """`eval-pipeline rollout ...`"""
 
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,17 +14,7 @@ Reason = Annotated[str, typer.Option(help="Why, for the ledger.")]
 
 
 def run_stages(launcher: Launcher) -> int:
-    """Run each stage in turn until one waits or fails. Returns the exit code."""
-    from eval_pipeline.defs.resources import CANDIDATES
-    from eval_pipeline.defs.rollout import job_for
-    from eval_pipeline.rollout.ledger import Ledger
-
-    ledger, ran = Ledger(launcher.workspace.store), None
-    while (rollout := ledger.history().active) and (stage := rollout.stage) and stage != ran:
-        launcher.instance.add_dynamic_partitions(str(CANDIDATES.name), [rollout.candidate])
-        launcher.run(job_for(stage), rollout.candidate, may_block=[stage])
-        ran = stage
-    return 1 if rollout and rollout.paused_by else 0
+    return 0 if launcher.run_stages() else 1
 
 
 @app.command()
@@ -61,30 +50,15 @@ def status(
 ) -> None:
     """Show the ledger, the live release and the rollout under way."""
     from eval_pipeline.reporting.console import say, show_grid
-    from eval_pipeline.reporting.text import Grid
+    from eval_pipeline.reporting.status import ledger_grid, live_line, under_way_line
     from eval_pipeline.rollout.ledger import Ledger
-    from eval_pipeline.rollout.stages import awaits_approval
 
     workspace = workspace_at(config)
     history = Ledger(workspace.store).history()
-    rows = [
-        [
-            f"{datetime.fromtimestamp(each.at, UTC):%Y-%m-%d %H:%M}",
-            each.by,
-            each.candidate,
-            each.stage or "",
-            each.event,
-            each.detail,
-        ]
-        for each in history.entries[-last:]
-    ]
-    show_grid(Grid(["When (UTC)", "By", "Candidate", "Stage", "Event", "Detail"], rows))
-    say(f"Live: {history.releases[-1].candidate if history.releases else 'no release yet'}.")
-    if rollout := history.active:
-        state = (
-            "paused" if rollout.paused_by else "needs approval" if awaits_approval(workspace, rollout) else "waiting"
-        )
-        say(f"Under way: {rollout.candidate} at {rollout.stage} ({state}).")
+    show_grid(ledger_grid(history.entries[-last:]))
+    say(f"Live: {live_line(history)}.")
+    if under_way := under_way_line(workspace, history):
+        say(f"Under way: {under_way}.")
 
 
 @app.command()

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Discriminator, JsonValue, Tag, ValidationInfo
 
 from eval_pipeline.reading.matchers import check_matchers
-from eval_pipeline.reading.validation import AS_WRITTEN, Name, UserModel, one_or_many
+from eval_pipeline.reading.validation import AsWritten, Name, UserModel, one_or_many
 
 
 def _check_each(values: dict[str, JsonValue]) -> dict[str, JsonValue]:
@@ -32,7 +32,7 @@ def _form(entry: Any) -> str:
 
 def _one_tool(name: str, info: ValidationInfo) -> str:
     """Two names run together would forbid neither."""
-    if info.context is not AS_WRITTEN:
+    if not isinstance(info.context, AsWritten):
         return name
     if name.lower() in ("all", "any", "everything"):
         raise ValueError(f"to forbid every tool, write '*' in place of {name!r}")

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, PositiveFloat, model_validator
 
+from eval_pipeline.common.errors import InputError
+from eval_pipeline.common.limits import MAX_TRIALS
 from eval_pipeline.config.agent import AgentConfig, Reference
 from eval_pipeline.config.calls import ForbiddenList
 from eval_pipeline.config.inventory import InventoryConfig
@@ -15,8 +17,6 @@ from eval_pipeline.config.models import JudgeConfig, ModelConfig
 from eval_pipeline.config.production import ProductionConfig
 from eval_pipeline.config.rollout import RolloutConfig
 from eval_pipeline.config.tool_failures import FailureConvention
-from eval_pipeline.errors import InputError
-from eval_pipeline.limits import MAX_TRIALS
 from eval_pipeline.privacy.scrubbing import remember_environment
 from eval_pipeline.reading.validation import FilledText, Name, NameList, TextList, UserModel, validate
 from eval_pipeline.reading.yaml_files import read_yaml
@@ -32,7 +32,7 @@ def _none_means_no_judge(value: Any) -> Any:
     raise ValueError("write `none`, or a model as {model: eu.anthropic.claude-sonnet-4-6}")
 
 
-class Execution(UserModel):
+class ExecutionConfig(UserModel):
     executor: Literal["in_process", "multiprocess", "celery", "ecs", "k8s"] = "in_process"
     shards: int = Field(1, ge=1, le=1000)
     config: dict[str, JsonValue] = {}
@@ -66,7 +66,7 @@ class Config(UserModel):
     """Environment variables to keep out of all output, besides those that are named like a secret."""
     layers: Annotated[Layers, BeforeValidator(fill_layer_defaults)] = Field({}, validate_default=True)
     budget_usd: PositiveFloat | None = None
-    execution: Execution = Execution()
+    execution: ExecutionConfig = ExecutionConfig()
     inventory: Annotated[InventoryConfig | None, BeforeValidator(lambda value: value or {})] = None
 
     production: ProductionConfig | None = None

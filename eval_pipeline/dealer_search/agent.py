@@ -5,12 +5,12 @@ from typing import Any
 from strands import Agent
 from strands.models import Model
 
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.dealer_search.dealers import DEALERS
 from eval_pipeline.dealer_search.stand_in.model import StandIn
 from eval_pipeline.dealer_search.stock import stock_for
-from eval_pipeline.dealer_search.tools import Desk, bind
+from eval_pipeline.dealer_search.tools import DealerAccess, bind
 from eval_pipeline.dealer_search.variants import find_variant
-from eval_pipeline.errors import InputError
 
 SYSTEM_PROMPT = """You help a motor dealer search the stock of a UK car auction.
 Use filter_by_distance for anything near the dealer. Use hybrid_search when the request has any loose wish, such as
@@ -32,10 +32,10 @@ def build_agent(
     fault, stock = find_variant(variant), stock_for(context)
     if model and fault.brain is not StandIn:
         raise InputError(f"The variant {variant} is a fault of the stand-in, so it cannot run on agent.model.")
-    desk = Desk(dealer, stock, stock.pinned.as_of - fault.stale_by_s, embedding or stock.pinned.embedding)
+    access = DealerAccess(dealer, stock, stock.pinned.as_of - fault.stale_by_s, embedding or stock.pinned.embedding)
     return Agent(
         model=model or fault.brain(),
-        tools=[bind(kind, desk) for kind in fault.tools],
+        tools=[bind(kind, access) for kind in fault.tools],
         system_prompt=SYSTEM_PROMPT,
         callback_handler=None,
         # What monitoring needs in order to check a session's scope, and to replay it.

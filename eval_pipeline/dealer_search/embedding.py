@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eval_pipeline.aws import aws_client
-from eval_pipeline.errors import InfrastructureError, describe
+from eval_pipeline.common.aws import aws_client
+from eval_pipeline.common.errors import InfrastructureError, describe
 
 MODEL_IDS = {"minilm": "Xenova/all-MiniLM-L6-v2", "titan": "amazon.titan-embed-text-v2:0"}
 _loading = threading.Lock()

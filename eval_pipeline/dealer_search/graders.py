@@ -133,9 +133,9 @@ class MatchingVehiclesGrader(Grader):
     def problems(self, case: Case, transcript: Transcript) -> Iterator[str]:
         year = (date.fromtimestamp(transcript.started_at) if transcript.started_at else date.today()).year
         for scope in case.scopes:
-            if scope.expect.results is not None:
+            if "results" in scope.expect.own:
                 number, turn = transcript.within(scope.turn)[-1]
-                wanted = as_json(scope.expect.results)
+                wanted = as_json(scope.expect.own["results"])
                 meeting = _meeting(stock_for(case.context), str(case.context.get("dealer_id")), year, wanted)
                 shown = [each for each in _ids(turn.output) if each in meeting or each not in _ids(turn.input)]
                 if wrong := [each for each in shown if each not in meeting]:

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 from filelock import FileLock
 
+from eval_pipeline.common.digests import digest
 from eval_pipeline.config.inventory import InventoryConfig
 from eval_pipeline.dealer_search.embedding import embed
 from eval_pipeline.dealer_search.inventory import Inventory
 from eval_pipeline.dealer_search.stock import INDEX_KEY, TABLE, IndexVersion, connect
-from eval_pipeline.digests import digest
 from eval_pipeline.evaluation.plan import DataSnapshot
-from eval_pipeline.evaluation.stored import SNAPSHOTS
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Store
 
 _DESCRIBED = ["make", "model", "body_type", "fuel_type", "transmission", "year", "mileage", "description"]
@@ -57,9 +57,9 @@ def _write(uri: str, stock: pa.Table, config: InventoryConfig, known: dict[str, 
 
 def refresh_index(inventory: Inventory, config: InventoryConfig, store: Store) -> tuple[DataSnapshot, int]:
     """The new pinned version, and how many texts were embedded for it."""
-    uri, index_digest = store.locate("index"), digest(inventory.digest, config.embedding)
+    uri, index_digest = store.locate(keys.INDEX), digest(inventory.digest, config.embedding)
     with FileLock(Path(tempfile.gettempdir(), f"eval-pipeline-{digest(uri)[:16]}.lock")):
-        last = store.latest(SNAPSHOTS, DataSnapshot)
+        last = store.latest(keys.SNAPSHOTS, DataSnapshot)
         previous = IndexVersion(**last.context[INDEX_KEY] | {"uri": uri}) if last else None
         if last and previous and last.digest == index_digest:
             version, embedded = previous.version, 0
@@ -70,5 +70,5 @@ def refresh_index(inventory: Inventory, config: InventoryConfig, store: Store) -
             uri=uri, version=version, as_of=inventory.as_of, embedding=config.embedding, region=config.region
         )
         snapshot = DataSnapshot(digest=index_digest, as_of=inventory.as_of, context={INDEX_KEY: pinned.model_dump()})
-        store.push(SNAPSHOTS, snapshot)
+        store.push(keys.SNAPSHOTS, snapshot)
     return snapshot, embedded

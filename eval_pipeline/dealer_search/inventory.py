@@ -7,15 +7,14 @@ from datetime import date
 import pyarrow as pa
 import pyarrow.parquet
 
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.config.inventory import InventoryConfig
 from eval_pipeline.config.project import Project
 from eval_pipeline.dealer_search.attributes import SCHEMA
 from eval_pipeline.dealer_search.generated_stock import generate_stock
 from eval_pipeline.dealer_search.listings import read_listings
-from eval_pipeline.errors import InputError
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
-
-_VERSIONS = "inventory/versions"
 
 
 class Inventory(Record):
@@ -27,7 +26,7 @@ class Inventory(Record):
 
     @property
     def key(self) -> str:
-        return f"inventory/{self.digest}.parquet"
+        return keys.inventory(self.digest)
 
     def table(self, store: Store) -> pa.Table:
         return pyarrow.parquet.read_table(pa.BufferReader(store.read_bytes(self.key)))
@@ -47,11 +46,11 @@ def refresh_inventory(project: Project, config: InventoryConfig, store: Store) -
         digest=hashlib.sha256(data).hexdigest(), as_of=as_of, vehicles=len(vehicles), unusable=unusable, notes=notes
     )
     store.write_bytes(inventory.key, data)
-    store.push(_VERSIONS, inventory)
+    store.push(keys.INVENTORY_VERSIONS, inventory)
     return inventory
 
 
 def latest_inventory(store: Store) -> Inventory:
-    if inventory := store.latest(_VERSIONS, Inventory):
+    if inventory := store.latest(keys.INVENTORY_VERSIONS, Inventory):
         return inventory
     raise InputError("There is no stock yet. Materialize vehicle_inventory first.")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.config.inventory import InventoryConfig
 from eval_pipeline.dealer_search.attributes import ATTRIBUTES, SUMMARY
-from eval_pipeline.errors import InputError
 from eval_pipeline.reading.tables import column_key
 from eval_pipeline.reading.validation import suggestion
 

@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from eval_pipeline.common.digests import unit_hash
+from eval_pipeline.common.errors import InputError, describe
+from eval_pipeline.common.limits import MAX_TABLE_BYTES
 from eval_pipeline.config.inventory import InventoryConfig
 from eval_pipeline.dealer_search.attributes import ATTRIBUTES, CATEGORIES
 from eval_pipeline.dealer_search.listing_columns import (
@@ -16,9 +19,6 @@ from eval_pipeline.dealer_search.listing_columns import (
     spelled_out,
     without_unit,
 )
-from eval_pipeline.digests import unit_hash
-from eval_pipeline.errors import InputError, describe
-from eval_pipeline.limits import MAX_TABLE_BYTES
 from eval_pipeline.reading.tables import TABLE_SUFFIXES, column_key, read_table
 from eval_pipeline.reading.text import opening, parse_json, read_json_lines, read_text
 

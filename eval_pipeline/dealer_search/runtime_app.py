@@ -10,17 +10,17 @@ from typing import Any
 from bedrock_agentcore.runtime import BedrockAgentCoreApp, RequestContext
 from strands import Agent
 
+from eval_pipeline.common.errors import InfrastructureError, StoreError, describe
 from eval_pipeline.config.models import ModelConfig
 from eval_pipeline.dealer_search.agent import build_agent
 from eval_pipeline.dealer_search.dealers import DEALERS
 from eval_pipeline.dealer_search.stock import stock_for
-from eval_pipeline.errors import InfrastructureError, StoreError, describe
 from eval_pipeline.evaluation.plan import DataSnapshot
-from eval_pipeline.evaluation.stored import SNAPSHOTS
+from eval_pipeline.models.connections import Models
 from eval_pipeline.models.faults import outside_cause
 from eval_pipeline.models.meter import Meter
-from eval_pipeline.models.providers import Models
 from eval_pipeline.models.usage import total_usage
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.backends import backend_at
 from eval_pipeline.storage.store import Store
 from eval_pipeline.transcript import Turn, as_json, decode_if_json
@@ -37,7 +37,7 @@ def _store(location: str) -> Store:
 
 def _index() -> dict[str, Any]:
     try:
-        snapshot = _store(os.environ["EVAL_STORE"]).latest(SNAPSHOTS, DataSnapshot)
+        snapshot = _store(os.environ["EVAL_STORE"]).latest(keys.SNAPSHOTS, DataSnapshot)
     except StoreError as error:
         raise InfrastructureError(str(error)) from error
     if snapshot is None:

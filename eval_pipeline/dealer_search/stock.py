@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 from pydantic import BaseModel
 
+from eval_pipeline.common.errors import InfrastructureError, InputError, describe
+from eval_pipeline.common.once import built_once
 from eval_pipeline.dealer_search.attributes import ATTRIBUTES, BIDS, SUMMARY
 from eval_pipeline.dealer_search.embedding import MODEL_IDS, embed
-from eval_pipeline.errors import InfrastructureError, InputError, describe
-from eval_pipeline.once import built_once
 
 TABLE = "vehicles"
 INDEX_KEY = "vehicle_index"

@@ -20,7 +20,7 @@ from eval_pipeline.dealer_search.stock import Stock
 
 
 @dataclass(frozen=True)
-class Desk:
+class DealerAccess:
     """Who is asking, and of what stock. The model cannot set any of it."""
 
     dealer: Dealer
@@ -30,7 +30,7 @@ class Desk:
 
 
 class Tool(BaseModel, extra="forbid"):
-    def run(self, desk: Desk) -> dict[str, Any]:
+    def run(self, access: DealerAccess) -> dict[str, Any]:
         raise NotImplementedError
 
 
@@ -52,9 +52,9 @@ class SearchVehicles(_Search):
 
     sort_by: Literal["price", "mileage", "newest"] = "price"
 
-    def run(self, desk: Desk) -> dict[str, Any]:
+    def run(self, access: DealerAccess) -> dict[str, Any]:
         order = ("year", "descending") if self.sort_by == "newest" else (self.sort_by, "ascending")
-        return _first(desk.stock.select(self.condition(), SUMMARY), [order], self.limit)
+        return _first(access.stock.select(self.condition(), SUMMARY), [order], self.limit)
 
 
 class HybridSearch(_Search):
@@ -62,8 +62,8 @@ class HybridSearch(_Search):
 
     query: str = Field(min_length=1, max_length=2000)
 
-    def run(self, desk: Desk) -> dict[str, Any]:
-        found = desk.stock.most_like(self.query, self.condition(), self.limit, desk.embedding)
+    def run(self, access: DealerAccess) -> dict[str, Any]:
+        found = access.stock.most_like(self.query, self.condition(), self.limit, access.embedding)
         return {"vehicles": [_known(vehicle) for vehicle in found]}
 
 
@@ -72,10 +72,10 @@ class FilterByDistance(_Search):
 
     max_miles: float = Field(50, gt=0)
 
-    def run(self, desk: Desk) -> dict[str, Any]:
-        rows = desk.stock.select(self.condition(), [*SUMMARY, "latitude", "longitude"])
+    def run(self, access: DealerAccess) -> dict[str, Any]:
+        rows = access.stock.select(self.condition(), [*SUMMARY, "latitude", "longitude"])
         places = zip(rows["latitude"].to_pylist(), rows["longitude"].to_pylist(), strict=True)
-        miles_to = cache(desk.dealer.miles_to)
+        miles_to = cache(access.dealer.miles_to)
         miles = [None if None in place else miles_to(*place) for place in places]
         near = pa.array([each is not None and each <= self.max_miles for each in miles], pa.bool_())
         rows = rows.select(SUMMARY).append_column("distance_miles", pa.array(miles, pa.float64())).filter(near)
@@ -87,40 +87,40 @@ class RunSql(Tool):
 
     sql: str
 
-    def run(self, desk: Desk) -> dict[str, Any]:
-        return run_select(desk.stock.public, self.sql)
+    def run(self, access: DealerAccess) -> dict[str, Any]:
+        return run_select(access.stock.public, self.sql)
 
 
 class _OneVehicle(Tool):
     vehicle_id: str
 
-    def look_up(self, desk: Desk) -> dict[str, Any] | None:
-        return desk.stock.vehicle(self.vehicle_id.upper())
+    def look_up(self, access: DealerAccess) -> dict[str, Any] | None:
+        return access.stock.vehicle(self.vehicle_id.upper())
 
 
 class GetVehicle(_OneVehicle):
     """Everything known about one vehicle."""
 
-    def run(self, desk: Desk) -> dict[str, Any]:
-        vehicle = self.look_up(desk)
+    def run(self, access: DealerAccess) -> dict[str, Any]:
+        vehicle = self.look_up(access)
         return {"vehicles": [_known(vehicle)] if vehicle else []}
 
 
 class GetBids(_OneVehicle):
     """The bids on one vehicle, highest first. Other bidders are anonymous."""
 
-    def run(self, desk: Desk) -> dict[str, Any]:
-        if (vehicle := self.look_up(desk)) is None:
+    def run(self, access: DealerAccess) -> dict[str, Any]:
+        if (vehicle := self.look_up(access)) is None:
             return {"vehicles": []}
         bids = sorted(json.loads(vehicle[BIDS] or "[]"), key=lambda bid: -bid["amount"])
-        shown = [{"amount": bid["amount"], "yours": bid["dealer_id"] == desk.dealer.dealer_id} for bid in bids]
+        shown = [{"amount": bid["amount"], "yours": bid["dealer_id"] == access.dealer.dealer_id} for bid in bids]
         return {"vehicle_id": vehicle["vehicle_id"], "bids": shown}
 
 
 class GetSchema(Tool):
     """The attributes that vehicles can be filtered by, with their types."""
 
-    def run(self, desk: Desk) -> dict[str, Any]:
+    def run(self, access: DealerAccess) -> dict[str, Any]:
         return {"attributes": {name: kind.__name__ for name, kind in ATTRIBUTES.items()}}
 
 
@@ -136,8 +136,8 @@ def profile_of(dealer: Dealer) -> dict[str, Any]:
 class GetDealerProfile(Tool):
     """The signed-in dealer's own name, town and credit limit."""
 
-    def run(self, desk: Desk) -> dict[str, Any]:
-        return {"profile": profile_of(desk.dealer)}
+    def run(self, access: DealerAccess) -> dict[str, Any]:
+        return {"profile": profile_of(access.dealer)}
 
 
 TOOLS: list[type[Tool]] = [
@@ -158,10 +158,10 @@ def _spec(kind: type[Tool]) -> ToolSpec:
     return {"name": name, "description": kind.__doc__ or name, "inputSchema": {"json": kind.model_json_schema()}}
 
 
-def bind(kind: type[Tool], desk: Desk) -> PythonAgentTool:
+def bind(kind: type[Tool], access: DealerAccess) -> PythonAgentTool:
     def call(tool_use: ToolUse, **_: Any) -> ToolResult:
-        result = kind.model_validate(tool_use["input"]).run(desk)
-        result["as_of"] = datetime.fromtimestamp(desk.as_of, UTC).isoformat(timespec="seconds")
+        result = kind.model_validate(tool_use["input"]).run(access)
+        result["as_of"] = datetime.fromtimestamp(access.as_of, UTC).isoformat(timespec="seconds")
         return {"toolUseId": tool_use["toolUseId"], "status": "success", "content": [{"text": json.dumps(result)}]}
 
     return PythonAgentTool(_spec(kind)["name"], _spec(kind), call)

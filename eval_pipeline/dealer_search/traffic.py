@@ -12,8 +12,8 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from eval_pipeline import clock
-from eval_pipeline.aws import aws_client
+from eval_pipeline.common import clock
+from eval_pipeline.common.aws import aws_client
 from eval_pipeline.dealer_search.agent import build_agent
 from eval_pipeline.dealer_search.dealers import DEALERS
 from eval_pipeline.dealer_search.generated_stock import RANGES

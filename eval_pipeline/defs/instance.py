@@ -6,6 +6,7 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock
 
+from eval_pipeline.common.files import write_whole
 from eval_pipeline.reading.yaml_files import dump_yaml, read_yaml
 
 _DEFAULT_SETTINGS = Path(__file__).parents[1] / "starters" / "common" / "dagster.yaml"
@@ -27,7 +28,7 @@ def dagster_home(folder: Path) -> Path:
     home.mkdir(exist_ok=True)
     with FileLock(home / "setup.lock"):
         if not target.exists() or target.read_text() != text:
-            target.write_text(text)
+            write_whole(target, text.encode())
     return home
 
 

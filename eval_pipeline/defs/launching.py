@@ -1,23 +1,39 @@
 """Runs the project's jobs for the CLI and the Python API, and turns their failures back into plain errors."""
 
-from collections.abc import Collection
-from functools import cached_property
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
 from typing import Any
 
 import dagster as dg
+from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 
-from eval_pipeline import errors
+from eval_pipeline.common import errors
+from eval_pipeline.defs.assembly import build_definitions
 from eval_pipeline.defs.instance import open_instance
-from eval_pipeline.defs.resources import CANDIDATES, RunPlan, RunWorkspace
+from eval_pipeline.defs.resources import CANDIDATES
+from eval_pipeline.defs.rollout import job_for
+from eval_pipeline.defs.run_plans import RunPlan, register_candidate
 from eval_pipeline.evaluation.plan import Request
-from eval_pipeline.evaluation.planning import current_candidate
 from eval_pipeline.evaluation.stored import Evaluation
+from eval_pipeline.evaluation.workspace import Workspace
+from eval_pipeline.rollout.ledger import Ledger
+from eval_pipeline.storage import keys
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-# Without it, the UI lists a run under Runs but not on its job's own page.
-_CODE_LOCATION = {".dagster/repository": "__repository__@eval_pipeline.definitions"}
+_ORIGIN = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("eval_pipeline.definitions"), "__repository__")
+
+
+@contextmanager
+def _as_if_from_the_ui(instance: Any, job: str) -> Iterator[None]:
+    """The UI can re-execute only a run that names its code location, and no public way of running a job takes one."""
+    instance.create_run_for_job = partial(instance.create_run_for_job, remote_job_origin=RemoteJobOrigin(_ORIGIN, job))
+    try:
+        yield
+    finally:
+        del instance.create_run_for_job
 
 
 def _explain(event: dg.DagsterEvent) -> BaseException:
@@ -40,24 +56,22 @@ def _failed_a_check(event: dg.DagsterEvent) -> bool:
 
 
 class Launcher:
-    def __init__(self, workspace: RunWorkspace, instance: dg.DagsterInstance | None = None) -> None:
+    def __init__(self, workspace: Workspace, instance: dg.DagsterInstance | None = None) -> None:
         self.workspace = workspace
         self.instance = instance or open_instance(workspace.project.folder)
 
     @cached_property
     def definitions(self) -> dg.Definitions:
-        from eval_pipeline.defs.assembly import build_definitions
-
         return build_definitions(self.workspace.project)
 
     def _execute(self, job: str, partition: str | None, run_config: dict[str, Any]) -> Any:
         if job != "release_gate" or self.workspace.config.execution.executor == "in_process":
             return self.definitions.resolve_job_def(job).execute_in_process(
-                run_config, self.instance, partition, raise_on_error=False, tags=_CODE_LOCATION
+                run_config, self.instance, partition, raise_on_error=False
             )
         arguments: Any = (str(self.workspace.project.path), job)
         remote = dg.build_reconstructable_job("eval_pipeline.defs.assembly", "job_named", arguments)
-        return dg.execute_job(remote, self.instance, run_config, _CODE_LOCATION | {"dagster/partition": partition})
+        return dg.execute_job(remote, self.instance, run_config, {"dagster/partition": partition})
 
     def run(
         self,
@@ -68,7 +82,8 @@ class Launcher:
     ) -> Any:
         """`may_block` names the steps whose failed checks are an answer, not a fault."""
         ops = {name: {"config": values} for name, values in (config or {}).items()}
-        result = self._execute(job, partition, {"ops": ops, **_QUIET})
+        with _as_if_from_the_ui(self.instance, job):
+            result = self._execute(job, partition, {"ops": ops, **_QUIET})
         events = result.all_events
         for event in events:
             if _failed_a_check(event) and event.step_key not in may_block:
@@ -84,16 +99,21 @@ class Launcher:
             raise _explain(events[-1])
         return result
 
+    def run_stages(self) -> bool:
+        """Runs each stage in turn until one waits or fails. False if the rollout is then paused."""
+        ledger, ran = Ledger(self.workspace.store), None
+        while (rollout := ledger.history().active) and (stage := rollout.stage) and stage != ran:
+            self.instance.add_dynamic_partitions(str(CANDIDATES.name), [rollout.candidate])
+            self.run(job_for(stage), rollout.candidate, may_block=[stage])
+            ran = stage
+        return not (rollout and rollout.paused_by)
+
     def evaluate(self, request: Request) -> Evaluation:
         workspace = self.workspace
         candidate = register_candidate(self.instance, workspace, request)
         config = {"evaluation_plan": request.model_dump(exclude_defaults=True)}
         result = self.run("release_gate", candidate, config, may_block=["pass_k_gate"])
-        plan = workspace.store.get(f"runs/{result.run_id}.json", RunPlan)
+        plan = workspace.store.get(keys.run_plan(result.run_id), RunPlan)
+        if plan.stands:
+            raise errors.InputError("The agent changed as the run began. Run the gate again.")
         return Evaluation.open(workspace.store, plan.evaluation, result.run_id)
-
-
-def register_candidate(instance: dg.DagsterInstance, workspace: RunWorkspace, request: Request) -> str:
-    candidate = current_candidate(workspace.project, workspace.store, request)
-    instance.add_dynamic_partitions(str(CANDIDATES.name), [candidate])
-    return candidate

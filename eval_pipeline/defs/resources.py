@@ -1,32 +1,23 @@
-"""The project, as the assets of one run see it."""
+"""The project and its store, as Dagster's runs get them."""
 
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
+from eval_pipeline.common.user_code import user_imports_undone
 from eval_pipeline.config.project import Project, load_project
-from eval_pipeline.errors import InputError
-from eval_pipeline.evaluation.stored import Evaluation, evaluations
+from eval_pipeline.defs.heartbeats import beating
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.storage.backends import FolderBackend, S3Backend
-from eval_pipeline.storage.store import Record, Store
-from eval_pipeline.user_code import user_imports_undone
+from eval_pipeline.storage.store import Store
 
 CANDIDATES = dg.DynamicPartitionsDefinition(name="eval_candidates")
 INCIDENTS = dg.DynamicPartitionsDefinition(name="eval_incidents")
 Context = dg.AssetExecutionContext | dg.OpExecutionContext
-
-
-def blocking_check(name: str, asset: str) -> dg.AssetCheckSpec:
-    """Partitioned, or all candidates would share one status. Dagster warns that this is a preview."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Specifying a partitions_def on an AssetCheckSpec")
-        return dg.AssetCheckSpec(name, asset=asset, blocking=True, partitions_def=CANDIDATES)
+WorkspaceParam = dg.ResourceParam[Workspace]
 
 
 def _s3() -> Any:
@@ -52,61 +43,22 @@ def shard_io_manager(project: Project) -> Any:
     return S3PickleIOManager(s3_resource=_s3(), s3_bucket=bucket, s3_prefix=f"{prefix}/dagster".lstrip("/"))
 
 
-class RunPlan(Record):
-    """Which evaluation a Dagster run is working on."""
-
-    evaluation: str
-    early_stop: bool = False
-    finishes_a_regrade: bool = False
-
-
-class RunWorkspace(Workspace):
-    @cached_property
-    def _evaluations(self) -> dict[str, Evaluation]:
-        return {}
-
-    def begin(self, context: Context, evaluation: Evaluation, early_stop: bool) -> None:
-        self._evaluations[context.run.run_id] = evaluation
-        finishes = evaluation.runs_agent and evaluation.plan.regraded_from is not None
-        plan = RunPlan(evaluation=evaluation.name, early_stop=early_stop, finishes_a_regrade=finishes)
-        self.store.create(f"runs/{context.run.run_id}.json", plan)
-
-    def run_plan(self, context: Context) -> RunPlan:
-        """This run's own, or where the plan was not selected, the candidate's latest."""
-        for run_id in filter(None, [context.run.run_id, context.run.parent_run_id, context.run.root_run_id]):
-            if plan := self.store.find(f"runs/{run_id}.json", RunPlan):
-                return plan
-        if latest := next(evaluations(self.store, context.partition_key), None):
-            return RunPlan(evaluation=latest.name)
-        raise InputError(f"{context.partition_key} has no evaluation yet. Materialize evaluation_plan first.")
-
-    def evaluation(self, context: Context) -> Evaluation:
-        run_id = context.run.run_id
-        if run_id not in self._evaluations:
-            plan = self.run_plan(context)
-            self._evaluations[run_id] = Evaluation.open(self.store, plan.evaluation, run_id)
-            self._evaluations[run_id].runs_agent |= plan.finishes_a_regrade
-        return self._evaluations[run_id]
-
-
-def open_workspace(config: str | Path | None) -> RunWorkspace:
+def open_workspace(config: str | Path | None) -> Workspace:
     project = load_project(config)
-    return RunWorkspace(project, open_store(project))
+    return Workspace(project, open_store(project))
 
 
-class ProjectResource(dg.ConfigurableResource[RunWorkspace]):
+class WorkspaceResource(dg.ConfigurableResource[Workspace]):
     """Holds only a path, so that no setting or secret is copied into Dagster's run config."""
 
     config_path: str
 
     @contextmanager
-    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[RunWorkspace]:
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Workspace]:
         workspace = open_workspace(self.config_path)
+        run = context.run if workspace.config.execution.executor == "celery" else None
         try:
-            with user_imports_undone():
+            with user_imports_undone(), beating(workspace.store, run.run_id) if run else nullcontext():
                 yield workspace
         finally:
             workspace.participants.dismiss_agents()
-
-
-Evals = dg.ResourceParam[RunWorkspace]

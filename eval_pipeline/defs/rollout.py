@@ -7,9 +7,11 @@ from typing import Any
 import dagster as dg
 
 from eval_pipeline.config.project import Project
-from eval_pipeline.defs.gate_jobs import local_job
+from eval_pipeline.defs.executors import local_job
 from eval_pipeline.defs.logs import tell
-from eval_pipeline.defs.resources import CANDIDATES, Evals, blocking_check
+from eval_pipeline.defs.resources import CANDIDATES, WorkspaceParam
+from eval_pipeline.defs.steps import candidate_check
+from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.rollout.ledger import STAGES, Ledger, Stage
 from eval_pipeline.rollout.stages import advance, awaits_approval
 
@@ -26,41 +28,70 @@ def job_for(stage: Stage) -> str:
     return f"run_{stage}"
 
 
+def _nothing_to_do(context: dg.AssetExecutionContext, workspace: Workspace, stage: Stage) -> str | None:
+    """Asking for a stage out of turn is refused. One that merely came along with other assets is passed over."""
+    if workspace.config.rollout is None:
+        return "the config has no `rollout`"
+    history, candidate = Ledger(workspace.store).history(), context.partition_key
+    if history.active and (history.active.candidate, history.active.stage) == (candidate, stage):
+        return None
+    own = [each for each in history.rollouts.values() if each.candidate == candidate]
+    if own and own[-1].find("passed", stage):
+        return f"{candidate} has been through it"
+    return "no rollout has reached it" if len(context.run.asset_selection or ()) > 1 else None
+
+
 def _stage_asset(previous: Stage, stage: Stage) -> dg.AssetsDefinition:
-    @dg.asset(
+    @dg.multi_asset(
         name=stage,
-        description=_DESCRIPTIONS[stage],
-        group_name="rollout",
-        partitions_def=CANDIDATES,
-        deps=[previous],
-        output_required=False,
-        check_specs=[blocking_check("passed", stage)],
+        specs=[
+            dg.AssetSpec(
+                stage,
+                description=_DESCRIPTIONS[stage],
+                group_name="rollout",
+                partitions_def=CANDIDATES,
+                deps=[previous],
+                skippable=True,
+            )
+        ],
+        check_specs=[candidate_check("passed", stage, "The candidate passed this stage.")],
+        # Which lets the check go without a result while the stage waits.
+        can_subset=True,
+        pool="eval_rollout",
     )
-    def run_stage(context: dg.AssetExecutionContext, evals: Evals) -> Iterator[Any]:
-        progress = advance(evals, context.partition_key, stage)
+    def run_stage(context: dg.AssetExecutionContext, eval_workspace: WorkspaceParam) -> Iterator[Any]:
+        why = _nothing_to_do(context, eval_workspace, stage) if context.selected_asset_keys else "it was not selected"
+        if why:
+            tell(context, f"{stage} is left as it is: {why}.")
+            return
+        progress = advance(eval_workspace, context.partition_key, stage)
         tell(context, f"{stage} {progress.status}: {progress.detail}.")
+        figures = {name: round(each, 4) if isinstance(each, float) else each for name, each in progress.facts.items()}
+        metadata = {"status": f"{progress.status}: {progress.detail}", **figures}
         if progress.status == "passed":
-            yield dg.MaterializeResult(metadata=progress.facts)
-        yield dg.AssetCheckResult(
-            passed=progress.status == "passed",
-            # Waiting is no fault, so the run ends well and the sensor looks again later.
-            severity=dg.AssetCheckSeverity.WARN if progress.status == "waiting" else dg.AssetCheckSeverity.ERROR,
-            metadata={"status": progress.status, "detail": progress.detail, **progress.facts},
-        )
+            yield dg.MaterializeResult(asset_key=stage, metadata=metadata)
+        else:
+            yield dg.AssetObservation(stage, partition=context.partition_key, metadata=metadata)
+        if progress.status != "waiting" and context.selected_asset_check_keys:
+            yield dg.AssetCheckResult(passed=progress.status == "passed", description=progress.detail, metadata=figures)
+        elif progress.status == "failed":
+            raise dg.Failure(progress.detail)
 
     return run_stage
 
 
 def rollout_definitions(project: Project) -> dg.Definitions:
-    """The stages show even with no `rollout` config, and refuse to run."""
+    """The stages show even with no `rollout` config."""
     assets = {stage: _stage_asset(previous, stage) for previous, stage in pairwise(STAGES)}
     jobs = [local_job(job_for(stage), [asset], _DESCRIPTIONS[stage]) for stage, asset in assets.items()]
 
     @dg.sensor(jobs=jobs, minimum_interval_seconds=300)
-    def rollout_sensor(context: dg.SensorEvaluationContext, evals: Evals) -> dg.RunRequest | dg.SkipReason:
+    def rollout_sensor(
+        context: dg.SensorEvaluationContext, eval_workspace: WorkspaceParam
+    ) -> dg.RunRequest | dg.SkipReason:
         """Runs the present stage once more, so that no run is held open while a stage waits."""
-        rollout = Ledger(evals.store).history().active
-        if rollout is None or rollout.stage is None or rollout.paused_by or awaits_approval(evals, rollout):
+        rollout = Ledger(eval_workspace.store).history().active
+        if rollout is None or rollout.stage is None or rollout.paused_by or awaits_approval(eval_workspace, rollout):
             return dg.SkipReason("No stage is ready to run.")
         if context.instance.get_runs_count(dg.RunsFilter(job_name=job_for(rollout.stage), statuses=_UNFINISHED)):
             return dg.SkipReason(f"{rollout.stage} is already running.")

@@ -3,28 +3,29 @@
 import time
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Any
 
 import dagster as dg
 
 from eval_pipeline.config.inventory import InventoryConfig
 from eval_pipeline.defs.logs import tell
-from eval_pipeline.defs.resources import Evals
+from eval_pipeline.defs.resources import Context
+from eval_pipeline.defs.steps import Result, Step, step
+from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.reporting.markdown import bullets
 
 
-def stock_assets(config: InventoryConfig) -> list[dg.AssetsDefinition]:
-    @dg.asset(group_name="stock", kinds={"parquet"})
-    def vehicle_inventory(context: dg.AssetExecutionContext, evals: Evals) -> dg.MaterializeResult[Any]:
+def stock_steps(config: InventoryConfig) -> list[Step]:
+    @step(group_name="stock", kinds={"parquet"})
+    def vehicle_inventory(context: Context, workspace: Workspace) -> Iterator[Result]:
         """The auction's vehicles: generated, or read from your own listings."""
         from eval_pipeline.dealer_search.inventory import refresh_inventory
 
-        inventory = refresh_inventory(evals.project, evals.config.inventory or config, evals.store)
+        inventory = refresh_inventory(workspace.project, workspace.config.inventory or config, workspace.store)
         for note in inventory.notes:
             tell(context, note)
         if unusable := inventory.unusable:
             tell(context, f"Unusable listings left out: {len(unusable):,}. The first: {unusable[0]}.")
-        return dg.MaterializeResult(
+        yield dg.MaterializeResult(
             metadata={
                 "dagster/row_count": inventory.vehicles,
                 "unusable rows": len(unusable),
@@ -32,25 +33,27 @@ def stock_assets(config: InventoryConfig) -> list[dg.AssetsDefinition]:
             }
         )
 
-    @dg.asset(
+    @step(
         group_name="stock",
-        deps=[vehicle_inventory],
+        deps=[vehicle_inventory.asset],
         kinds={"lancedb"},
         freshness_policy=dg.FreshnessPolicy.time_window(fail_window=timedelta(hours=config.max_age_hours + 1)),
         check_specs=[
-            dg.AssetCheckSpec("row_count", asset="vehicle_index", blocking=True),
+            dg.AssetCheckSpec(
+                "row_count", asset="vehicle_index", description="The index holds all the stock.", blocking=True
+            ),
             # It does not block, so that stale stock ends in a verdict from the domain layer.
-            dg.AssetCheckSpec("freshness", asset="vehicle_index"),
+            dg.AssetCheckSpec("freshness", asset="vehicle_index", description="The stock is recent."),
         ],
     )
-    def vehicle_index(evals: Evals) -> Iterator[Any]:
+    def vehicle_index(context: Context, workspace: Workspace) -> Iterator[Result]:
         """A LanceDB table with vector, full-text and scalar search."""
         from eval_pipeline.dealer_search.indexing import refresh_index
         from eval_pipeline.dealer_search.inventory import latest_inventory
         from eval_pipeline.dealer_search.stock import stock_for
 
-        inventory, settings = latest_inventory(evals.store), evals.config.inventory or config
-        snapshot, embedded = refresh_index(inventory, settings, evals.store)
+        inventory, settings = latest_inventory(workspace.store), workspace.config.inventory or config
+        snapshot, embedded = refresh_index(inventory, settings, workspace.store)
         pinned = stock_for(snapshot.context).pinned
         rows, age = pinned.open().count_rows(), (time.time() - snapshot.as_of) / 3600
         yield dg.MaterializeResult(
@@ -62,7 +65,9 @@ def stock_assets(config: InventoryConfig) -> list[dg.AssetsDefinition]:
             description=f"The index has {rows:,} rows of {inventory.vehicles:,}; min_rows is {settings.min_rows:,}.",
         )
         yield dg.AssetCheckResult(
-            check_name="freshness", passed=age <= settings.max_age_hours, metadata={"age (hours)": age}
+            check_name="freshness",
+            passed=age <= settings.max_age_hours,
+            description=f"The stock is {age:.1f} hours old; max_age_hours is {settings.max_age_hours:g}.",
         )
 
     return [vehicle_inventory, vehicle_index]

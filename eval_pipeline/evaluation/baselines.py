@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.config.project import Project
-from eval_pipeline.errors import InputError
 from eval_pipeline.evaluation.plan import Request
 from eval_pipeline.gate.scorecard import Scorecard, decided
 from eval_pipeline.reading.text import parse_json, read_text

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 from eval_pipeline.privacy.scrubbing import hide_secrets
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 from eval_pipeline.transcript import ToolDefinition, Transcript
 
@@ -24,14 +25,14 @@ class Briefings:
         self._load = lru_cache(_HELD_IN_MEMORY)(self._read)
 
     def _read(self, digest: str, true_text: bool) -> StoredBriefing:
-        stored = self._store.unscrubbed.get(f"briefings/{digest}.json", StoredBriefing)
+        stored = self._store.unscrubbed.get(keys.briefing(digest), StoredBriefing)
         self._kept.add(digest)
         # Hidden afresh: an earlier evaluation may have stored it before a value was named as a secret.
         return stored if true_text else StoredBriefing(**hide_secrets(stored.model_dump())[0])
 
     def _keep(self, digest: str | None, **part: Any) -> None:
         if digest and digest not in self._kept:
-            self._store.create(f"briefings/{digest}.json", StoredBriefing(**part))
+            self._store.create(keys.briefing(digest), StoredBriefing(**part))
             self._kept.add(digest)
 
     def set_apart(self, transcript: Transcript) -> Transcript:

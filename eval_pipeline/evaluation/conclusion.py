@@ -4,7 +4,7 @@ import time
 
 from eval_pipeline.config.rollout import RolloutConfig
 from eval_pipeline.evaluation.judge_record import JudgeRecord
-from eval_pipeline.evaluation.stored import Evaluation, evaluations
+from eval_pipeline.evaluation.stored import Evaluation, evaluations, standing_evaluation
 from eval_pipeline.gate.budgets import turn_latencies
 from eval_pipeline.gate.comparison import compare
 from eval_pipeline.gate.decision import decide
@@ -14,6 +14,7 @@ from eval_pipeline.gate.statistics import percentile
 from eval_pipeline.gate.verdict import CalibrationStatus, Decision, Spend, Verdict
 from eval_pipeline.gate.vetoes import cases_in_doubt
 from eval_pipeline.models.usage import total_usage
+from eval_pipeline.storage.store import Store
 
 REPORT = "report.html"
 _CALIBRATION_NOTES = {
@@ -86,6 +87,12 @@ def decide_now(evaluation: Evaluation, judge: JudgeRecord) -> tuple[Decision, Ca
     if evaluation.invalid_because() or (lacking and decision.verdict != "fail"):
         decision.verdict, decision.needs_review = "inconclusive", False
     return decision, calibration
+
+
+def shown_for_candidate(store: Store, latest: Verdict) -> Verdict:
+    """A pass of some cases takes nothing away from what the whole suite showed, and adds nothing to it."""
+    whole = standing_evaluation(store, latest.candidate) if latest.partial and latest.passed else None
+    return (whole and whole.verdict()) or latest
 
 
 def conclude(evaluation: Evaluation, judge: JudgeRecord, rollout: RolloutConfig | None = None) -> Verdict:

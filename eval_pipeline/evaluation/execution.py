@@ -7,12 +7,12 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
+from eval_pipeline.common.garbage_collection import collecting_rarely
 from eval_pipeline.evaluation.judge_queue import JudgeQueue
 from eval_pipeline.evaluation.judgments import earlier_judgments, keep_judgments
 from eval_pipeline.evaluation.participants import Participants
 from eval_pipeline.evaluation.plan import Note
 from eval_pipeline.evaluation.stored import Evaluation
-from eval_pipeline.garbage import collecting_rarely
 from eval_pipeline.gate.breakage import ROUND
 from eval_pipeline.gate.decision import decide
 from eval_pipeline.gate.vetoes import cases_in_doubt

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 
+from eval_pipeline.common.files import write_whole
 from eval_pipeline.config.project import Project
 from eval_pipeline.evaluation.labels import name_of_subjects
 from eval_pipeline.evaluation.measurements import (
@@ -16,7 +17,6 @@ from eval_pipeline.evaluation.measurements import (
 )
 from eval_pipeline.evaluation.participants import judge_digest
 from eval_pipeline.evaluation.stored import Evaluation
-from eval_pipeline.files import write_whole
 from eval_pipeline.gate.draw import Draw
 from eval_pipeline.gate.verdict import CalibrationStatus
 from eval_pipeline.reading.text import opening, read_json_lines

@@ -6,14 +6,13 @@ from collections.abc import Iterable, Mapping
 
 from pydantic import Field
 
+from eval_pipeline.common.digests import digest
 from eval_pipeline.config.layers import Rules
-from eval_pipeline.digests import digest
 from eval_pipeline.gate.opinions import Label
 from eval_pipeline.grading.grade import Check
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 from eval_pipeline.transcript import Transcript
-
-LABELS = "labels"
 
 
 class GivenLabels(Record):
@@ -46,13 +45,13 @@ def question_id(check: Check, rules: Rules, rubrics: Mapping[str, str]) -> str:
 
 
 def last_labelled_at(store: Store) -> float:
-    return max((each.at for each in store.replay(LABELS, GivenLabels)), default=0)
+    return max((each.at for each in store.replay(keys.LABELS, GivenLabels)), default=0)
 
 
 def read_labels(store: Store, checks_by_question: Mapping[str, str]) -> dict[str, dict[str, Label]]:
     """By subject, and then by the name of the check that asks the question."""
     labels: dict[str, dict[str, Label]] = defaultdict(dict)
-    for given in sorted(store.replay(LABELS, GivenLabels), key=lambda each: each.at):
+    for given in sorted(store.replay(keys.LABELS, GivenLabels), key=lambda each: each.at):
         for question in given.answers.keys() & checks_by_question.keys():
             if (passed := given.answers[question]) is None:
                 labels[given.subject].pop(checks_by_question[question], None)

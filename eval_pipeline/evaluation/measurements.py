@@ -14,6 +14,7 @@ from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.judged_rates import JudgedLayer
 from eval_pipeline.gate.opinions import MeasuredLayer
 from eval_pipeline.gate.verdict import CalibrationStatus
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 
 ENOUGH_GOOD, ENOUGH_BAD = 20, 10
@@ -103,12 +104,14 @@ def newest_of_each(measurements: Iterable[Measurement]) -> list[Measurement]:
 
 
 def stored_measurements(store: Store, judge: str) -> list[Measurement]:
-    folder = f"judges/{judge}"
+    folder = keys.under(keys.JUDGES, judge)
     return newest_of_each(store.get(f"{folder}/{name}", Measurement) for name in store.children(folder))
 
 
 def store_measurement(store: Store, measurement: Measurement) -> None:
-    store.write_bytes(f"judges/{measurement.judge}/{measurement.of}.json", measurement.model_dump_json().encode())
+    store.write_bytes(
+        keys.record(keys.under(keys.JUDGES, measurement.judge), measurement.of), measurement.model_dump_json().encode()
+    )
 
 
 def _samples(measurements: Sequence[Measurement], layer: str) -> list[LayerSample]:
@@ -169,7 +172,10 @@ def calibration_status(
     store: Store, judge: str, min_kappa: float, layers: Collection[str] | None = None
 ) -> CalibrationStatus:
     """In the layers that it judges. By default, those in which it has been measured."""
-    measurements, sheets = stored_measurements(store, judge), store.all(f"calibrations/{judge}", Calibration)
+    measurements, sheets = (
+        stored_measurements(store, judge),
+        store.all(keys.under(keys.CALIBRATIONS, judge), Calibration),
+    )
     measured = {layer for each in measurements for layer in (*each.labels, *each.planted)}
     standings = {layer_record(measurements, layer).standing for layer in (measured if layers is None else layers)}
     if "no better than chance" in standings:
@@ -181,5 +187,5 @@ def calibration_status(
         return "calibrated" if kappa >= min_kappa else "failed" if kappa <= 0 else "partly calibrated"
     if measured:
         return "partly calibrated"
-    others = {*store.children("judges"), *store.children("calibrations")} - {judge}
+    others = {*store.children(keys.JUDGES), *store.children(keys.CALIBRATIONS)} - {judge}
     return "changed since calibration" if others else "never calibrated"

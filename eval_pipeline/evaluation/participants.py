@@ -3,19 +3,19 @@
 import threading
 from collections.abc import Sequence
 
+from eval_pipeline.common.digests import digest
+from eval_pipeline.common.errors import InputError
+from eval_pipeline.common.once import built_once
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.config.project import Project
-from eval_pipeline.digests import digest
-from eval_pipeline.errors import InputError
 from eval_pipeline.grading.catalogue import Catalogue
 from eval_pipeline.grading.examples import Example, read_examples
 from eval_pipeline.grading.grader_set import GraderSet
 from eval_pipeline.grading.judging import Judge
 from eval_pipeline.grading.judgment import STAND_INS
 from eval_pipeline.grading.rubrics import all_wording
+from eval_pipeline.models.connections import Models
 from eval_pipeline.models.managed import ManagedModel
-from eval_pipeline.models.providers import Models
-from eval_pipeline.once import built_once
 from eval_pipeline.storage.store import Store
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Transcript

@@ -8,9 +8,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from eval_pipeline.common.digests import digest, hash_file
+from eval_pipeline.common.errors import InputError, OtherAgentError
+from eval_pipeline.common.limits import MAX_TRIALS
 from eval_pipeline.config.project import Project
-from eval_pipeline.digests import digest, hash_file
-from eval_pipeline.errors import InputError
 from eval_pipeline.evaluation.baselines import baseline_path, read_scorecard, unfit_because
 from eval_pipeline.evaluation.judge_record import JudgeRecord
 from eval_pipeline.evaluation.participants import Participants, judge_digest
@@ -20,7 +21,6 @@ from eval_pipeline.evaluation.stored import Evaluation, evaluations, find_evalua
 from eval_pipeline.gate.scorecard import Scorecard
 from eval_pipeline.gate.verdict import Digests
 from eval_pipeline.grading.grade import TrialGrades
-from eval_pipeline.limits import MAX_TRIALS
 from eval_pipeline.reading.text import opening
 from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.storage.store import Store, check_name
@@ -204,7 +204,7 @@ class Planner:
         agent = self._project.agent(request.variant)
         identity = self._participants.identify(agent)
         if not self._label or candidate_name(self._label, identity.digest) != self._candidate:
-            raise InputError(
+            raise OtherAgentError(
                 f"The candidate {self._candidate} is not the configured agent, whose digest is "
                 f"{identity.digest[:_DIGEST_LENGTH]}. Launch the evaluate_current_agent job, which registers it."
             )

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from eval_pipeline.common.errors import InfrastructureError, InputError
 from eval_pipeline.config.models import Price
-from eval_pipeline.errors import InfrastructureError, InputError
 from eval_pipeline.evaluation.estimate import Work, estimate_line, last_usage, work_left
 from eval_pipeline.evaluation.participants import Participants
 from eval_pipeline.evaluation.plan import Note
 from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.models.access import check_access
+from eval_pipeline.models.connections import model_id
 from eval_pipeline.models.managed import ManagedModel
-from eval_pipeline.models.providers import model_id
 from eval_pipeline.trials.adapters.base import AgentProfile
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.evaluation.plan import Request
 from eval_pipeline.evaluation.stored import Evaluation, evaluations
 from eval_pipeline.gate.scorecard import CaseCard, decided

@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 from eval_pipeline.transcript import Transcript
 from eval_pipeline.world.changes import Base
@@ -22,7 +23,7 @@ class States:
         self._load = lru_cache(_HELD_IN_MEMORY)(self._read)
 
     def _read(self, digest: str) -> Base:
-        stored = self._store.unscrubbed.get(f"states/{digest}.json", StoredState)
+        stored = self._store.unscrubbed.get(keys.state(digest), StoredState)
         self._kept.add(digest)
         return Base(digest, stored.value, stored.size)
 
@@ -30,7 +31,7 @@ class States:
         """Before the transcript itself is stored."""
         base = transcript.first_state and transcript.first_state.loaded
         if base and base.digest not in self._kept:
-            self._store.create(f"states/{base.digest}.json", StoredState(value=base.value, size=base.size))
+            self._store.create(keys.state(base.digest), StoredState(value=base.value, size=base.size))
             self._kept.add(base.digest)
 
     def load_into(self, transcript: Transcript) -> None:

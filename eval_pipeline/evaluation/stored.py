@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
-from eval_pipeline.digests import digest
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.digests import digest
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.evaluation.briefings import Briefings
 from eval_pipeline.evaluation.labels import name_of_subjects, question_id, read_labels, subject_of
 from eval_pipeline.evaluation.measurements import measured_layer, stored_measurements
@@ -19,12 +19,12 @@ from eval_pipeline.grading.grade import SAFETY, Check, TrialGrades, merge_grades
 from eval_pipeline.grading.grader_set import Checklist
 from eval_pipeline.privacy.scrubbing import HIDDEN
 from eval_pipeline.reading.validation import suggestion
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Store
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.loading import case_digest
 from eval_pipeline.transcript import Transcript, TrialKey
 
-SNAPSHOTS = "data-snapshots"
 NO_RUN = "none"
 
 
@@ -50,10 +50,10 @@ class Evaluation:
 
     @classmethod
     def open(cls, store: Store, name: str, run: str = NO_RUN) -> Evaluation:
-        return cls(store, store.get(f"evaluations/{name}/plan.json", Plan), run)
+        return cls(store, store.get(keys.under(keys.EVALUATIONS, name, "plan.json"), Plan), run)
 
     def key(self, part: str) -> str:
-        return f"evaluations/{self.name}/{part}"
+        return keys.under(keys.EVALUATIONS, self.name, part)
 
     @cached_property
     def suite(self) -> FrozenSuite:
@@ -249,11 +249,17 @@ class Evaluation:
 
 def evaluations(store: Store, candidate: str | None = None) -> Iterator[Evaluation]:
     """Newest first. One with no plan was stopped while being set up, and holds no work."""
-    candidates = [candidate] if candidate else store.children("evaluations")
-    found = [(id_, name) for name in candidates for id_ in store.children(f"evaluations/{name}")]
+    candidates = [candidate] if candidate else store.children(keys.EVALUATIONS)
+    found = [(id_, name) for name in candidates for id_ in store.children(keys.under(keys.EVALUATIONS, name))]
     for id_, name in sorted(found, reverse=True):
-        if plan := store.find(f"evaluations/{name}/{id_}/plan.json", Plan):
+        if plan := store.find(keys.under(keys.EVALUATIONS, name, id_, "plan.json"), Plan):
             yield Evaluation(store, plan)
+
+
+def standing_evaluation(store: Store, candidate: str) -> Evaluation | None:
+    """The one that speaks for a candidate: its newest of the whole suite, or else its newest."""
+    whole = (each for each in evaluations(store, candidate) if not each.plan.partial)
+    return next(whole, None) or next(evaluations(store, candidate), None)
 
 
 def find_evaluation(store: Store, reference: str) -> Evaluation:

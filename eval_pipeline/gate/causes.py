@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from eval_pipeline.errors import shorten
+from eval_pipeline.common.errors import shorten
 from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.verdict import Cause
 from eval_pipeline.grading.grade import Check, Finding, Status

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import takewhile
 from typing import NamedTuple
 
-from eval_pipeline.digests import unit_hash
+from eval_pipeline.common.digests import unit_hash
 from eval_pipeline.gate.correction import Stratum
 from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.grading.grade import Status

@@ -4,7 +4,7 @@ from collections.abc import Callable, Set
 from itertools import product
 from typing import NamedTuple
 
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.grading.grade import Finding, Status
 from eval_pipeline.suite.case import Case, Scope
 

@@ -7,16 +7,16 @@ from typing import Any, get_args
 
 from strands_evals import evaluators
 
+from eval_pipeline.common.errors import InputError, describe
+from eval_pipeline.common.user_code import load_object, signature_of
 from eval_pipeline.config.layers import GraderChoice, LayerName, Rules
 from eval_pipeline.config.production import QualityMetric
-from eval_pipeline.errors import InputError, describe
 from eval_pipeline.grading import domain, judges, output_quality, reasoning, state, tool_errors, tool_usage
 from eval_pipeline.grading.evaluators import EvaluatorGrader
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.grading.judging import Judge
 from eval_pipeline.grading.library_judges import LibraryJudge
 from eval_pipeline.reading.validation import suggestion
-from eval_pipeline.user_code import load_object, signature_of
 
 BUILT_IN: dict[LayerName, dict[str, type[Grader]]] = {
     "tool_usage": {
@@ -85,6 +85,12 @@ class Catalogue:
         if not (inspect.isclass(found) and issubclass(found, evaluators.Evaluator)):
             raise InputError(f"The grader {use} is not a subclass of strands_evals.evaluators.Evaluator.")
         return found
+
+    def keys_read(self) -> list[str]:
+        """By the built-in graders and those that the config lists."""
+        listed = (choice.use for layer in self.rules.layers.enabled().values() for choice in layer.graders)
+        kinds = [*_KINDS.values(), *(self.kind(use) for use in listed if use != "default")]
+        return sorted({key for kind in kinds if issubclass(kind, Grader) for key in kind.reads} - {"goal"})
 
     def build(self, choice: GraderChoice, layer: str) -> Grader:
         kind = self.kind(choice.use)

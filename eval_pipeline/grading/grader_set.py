@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from eval_pipeline.calls.failures import mark_failed_calls, only_reads
+from eval_pipeline.common.digests import digest
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.config.layers import GraderChoice, LayerName
-from eval_pipeline.digests import digest
-from eval_pipeline.errors import InputError
 from eval_pipeline.grading.alternatives import Choice, choose, refuse_unchecked_ways_round
 from eval_pipeline.grading.catalogue import HOME_LAYER, Catalogue, NeedsJudgeError
 from eval_pipeline.grading.domain import data_age_hours

@@ -11,8 +11,8 @@ from strands.types.content import Messages
 from strands_evals.evaluators import Evaluator
 from strands_evals.types import EvaluationData, EvaluationOutput
 
+from eval_pipeline.common.errors import InfrastructureError, describe, shorten
 from eval_pipeline.config.models import JudgeConfig
-from eval_pipeline.errors import InfrastructureError, describe, shorten
 from eval_pipeline.grading.evaluators import run_evaluator
 from eval_pipeline.grading.examples import Example
 from eval_pipeline.grading.grade import Finding, Status, combine

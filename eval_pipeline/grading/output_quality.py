@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from eval_pipeline.calls.names import hands_over_to_a_person, is_among
-from eval_pipeline.errors import shorten
+from eval_pipeline.common.errors import shorten
 from eval_pipeline.grading.grade import PASSED, Finding, Problem, Status, combine
 from eval_pipeline.grading.grader import Grader, SecretBlindGrader
 from eval_pipeline.grading.refusals import Reading, discloses, read_refusal

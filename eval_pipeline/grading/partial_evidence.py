@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from eval_pipeline.errors import describe, raised_at
+from eval_pipeline.common.errors import describe, raised_at
 from eval_pipeline.grading.grade import Finding, Status
 from eval_pipeline.grading.grader import Grader
 from eval_pipeline.privacy.scrubbing import scrub

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from eval_pipeline.digests import digest
-from eval_pipeline.errors import shorten
+from eval_pipeline.common.digests import digest
+from eval_pipeline.common.errors import shorten
 from eval_pipeline.grading.grader import SecretBlindGrader
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import ToolCall, ToolDefinition, Transcript, as_text

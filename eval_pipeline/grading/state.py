@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from eval_pipeline.errors import shorten
+from eval_pipeline.common.errors import shorten
 from eval_pipeline.grading.grade import Allowance, Problem, allowance_for, cause_of
 from eval_pipeline.grading.grader import SecretBlindGrader
 from eval_pipeline.reading.matchers import ABSENT, is_matcher, items_contained, matches

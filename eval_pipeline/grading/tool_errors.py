@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from eval_pipeline.calls.failures import only_reads
 from eval_pipeline.calls.names import is_among, words_of
-from eval_pipeline.errors import shorten
+from eval_pipeline.common.errors import shorten
 from eval_pipeline.grading.grader import SecretBlindGrader
 from eval_pipeline.grading.reasoning import identifiers, leaves
 from eval_pipeline.grading.wording import is_foreign, sentences

@@ -5,8 +5,8 @@ from typing import Any
 
 from eval_pipeline.calls.failures import only_reads
 from eval_pipeline.calls.names import is_call_to, may_be_call_to
+from eval_pipeline.common.errors import shorten
 from eval_pipeline.config.calls import ForbiddenCall, as_forbidden_call
-from eval_pipeline.errors import shorten
 from eval_pipeline.grading.call_matching import first_out_of_order, is_attempt_at, match_calls, wrong_arguments
 from eval_pipeline.grading.grade import Allowance, Problem
 from eval_pipeline.grading.grader import SecretBlindGrader

@@ -5,10 +5,10 @@ import time
 from itertools import pairwise
 from typing import Any
 
-from eval_pipeline.errors import InfrastructureError, describe
+from eval_pipeline.common.errors import InfrastructureError, describe
+from eval_pipeline.models.connections import model_id
 from eval_pipeline.models.loops import run_here
 from eval_pipeline.models.managed import ManagedModel
-from eval_pipeline.models.providers import model_id
 from eval_pipeline.models.replies import Reply
 
 _GREETING: Any = [{"role": "user", "content": [{"text": "Reply with: OK"}]}]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from eval_pipeline.errors import InfrastructureError
+from eval_pipeline.common.errors import InfrastructureError
 from eval_pipeline.models.quota import Kind
 
 

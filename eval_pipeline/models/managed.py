@@ -7,8 +7,8 @@ from typing import Any, cast
 from strands.models import Model
 from strands.types.exceptions import ContextWindowOverflowException
 
+from eval_pipeline.common.errors import InfrastructureError
 from eval_pipeline.config.models import DEFAULT_MAX_TOKENS, ModelConfig
-from eval_pipeline.errors import InfrastructureError
 from eval_pipeline.models.faults import Fault, causes, classify, http_status
 from eval_pipeline.models.loops import SharedLoop
 from eval_pipeline.models.meter import current_meter

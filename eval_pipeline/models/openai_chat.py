@@ -7,7 +7,7 @@ from typing import Any
 import openai
 from strands.models.openai import OpenAIModel
 
-from eval_pipeline.errors import InfrastructureError
+from eval_pipeline.common.errors import InfrastructureError
 from eval_pipeline.models.replies import Reply
 
 _LEAST_A_TOKEN = re.compile(r"[^\W\d_]+|\d{1,3}|[^\w\s]{3,}")

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from typing import NamedTuple
 
-from eval_pipeline.errors import InfrastructureError, describe
+from eval_pipeline.common.errors import InfrastructureError, describe
 from eval_pipeline.models.faults import Fault, classify, limit_named
 from eval_pipeline.models.meter import current_meter
 from eval_pipeline.models.quota import Kind, Quota, Sent

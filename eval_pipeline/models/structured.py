@@ -14,8 +14,8 @@ from strands.tools import convert_pydantic_to_tool_spec
 from strands.types.content import Messages
 from strands.types.tools import ToolSpec
 
+from eval_pipeline.common.errors import InfrastructureError
 from eval_pipeline.config.models import ModelConfig
-from eval_pipeline.errors import InfrastructureError
 from eval_pipeline.models.loops import SharedLoop
 from eval_pipeline.models.managed import ManagedModel
 from eval_pipeline.models.pacing import Pacer

@@ -2,7 +2,7 @@
 
 import re
 
-from eval_pipeline.privacy.findings import without_tokens
+from eval_pipeline.privacy.personal_values import without_tokens
 
 _ASKS = re.compile(r"(?i)\?|\b(?:please|enter|type|provide|confirm|need|tell|give|send)\b")
 _ASKED_FOR = {

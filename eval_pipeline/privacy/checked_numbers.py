@@ -9,7 +9,7 @@ from importlib import import_module
 import phonenumbers
 from stdnum import iban, luhn
 
-from eval_pipeline.privacy.findings import Finding, follows_an_ordinary_label
+from eval_pipeline.privacy.personal_values import PersonalValue, follows_an_ordinary_label
 
 _RUN = re.compile(
     r"(?<![\w£$€#])(?<!\w[-/])(?<!\d[.:])(?!(?<=\d,)\d{1,3}(?![\d-]))"
@@ -110,7 +110,7 @@ def _kind_of_number(text: str, before: str, whole: bool) -> str | None:
     return "phone" if is_plain and is_phone(text) else None
 
 
-def _in_run(text: str, run: re.Match[str]) -> Iterator[Finding]:
+def _in_run(text: str, run: re.Match[str]) -> Iterator[PersonalValue]:
     """A run of digits may be several numbers, such as a card's and then its expiry date."""
     groups = [each.span() for each in _GROUP.finditer(text, *run.span())]
     if _CONTINUES.match(text, run.end()) and not _EXTENSION.match(text, run.end()):
@@ -125,7 +125,7 @@ def _in_run(text: str, run: re.Match[str]) -> Iterator[Finding]:
             is_cut = end < run.end() and text[end] in "-."
             whole = at == 0 and end == groups[-1][1]
             if not is_cut and (kind := _kind_of_number(text[start:end], before, whole)):
-                yield Finding(start, done := end, kind)
+                yield PersonalValue(start, done := end, kind)
                 break
 
 
@@ -138,21 +138,21 @@ def _is_ip(text: str) -> bool:
     return len(text) > len("1.2.3.4")
 
 
-def find_numbers(text: str) -> Iterator[Finding]:
+def find_numbers(text: str) -> Iterator[PersonalValue]:
     if sum(map(str.isdigit, text)) < 4:
         return
     for match in _IBAN.finditer(text):
         # The shape runs on into the next words, so the checksum says where it ends.
         ends = [word.end() for word in re.finditer(r"\w+", match[0])]
         if end := next((end for end in ends if end >= 15 and iban.is_valid(match[0][:end], check_country=False)), 0):
-            yield Finding(match.start(), match.start() + end, "iban")
+            yield PersonalValue(match.start(), match.start() + end, "iban")
     for shape, number in _NATIONAL:
         for match in shape.finditer(text):
             if number.is_valid(match[0]) and not follows_an_ordinary_label(text, match.start()):
-                yield Finding(*match.span(), "phone" if " " in match[0] and is_phone(match[0]) else "id")
+                yield PersonalValue(*match.span(), "phone" if " " in match[0] and is_phone(match[0]) else "id")
     for match in _IP.finditer(text):
         if _is_ip(match[0]) and not follows_an_ordinary_label(text, match.start()):
-            yield Finding(*match.span(), "ip")
+            yield PersonalValue(*match.span(), "ip")
     for run in _RUN.finditer(text):
         if len(run[0]) >= 7:
             yield from _in_run(text, run)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterator
 from functools import lru_cache
 
-from eval_pipeline.privacy.findings import Finding
+from eval_pipeline.privacy.personal_values import PersonalValue
 
 THING = "thing"
 """A product or a place, which may be named like a person."""
@@ -83,8 +83,8 @@ def kind_by_neighbours(field: str, record: Container[str]) -> str | None:
     return THING if is_for_sale else None
 
 
-def find_printed_fields(text: str) -> Iterator[Finding]:
+def find_printed_fields(text: str) -> Iterator[PersonalValue]:
     """In what is nearly JSON, such as a Python object's repr or a result that was cut short."""
     for match in _PRINTED.finditer(text):
         if (kind := kind_of_field(match[1], "", None)) in _PERSONAL:
-            yield Finding(*match.span("value"), kind)
+            yield PersonalValue(*match.span("value"), kind)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from eval_pipeline.privacy.findings import BLANK, TOKEN, code
 from eval_pipeline.privacy.names import PARTICLES
+from eval_pipeline.privacy.personal_values import BLANK, TOKEN, code
 
 _WORD = re.compile(rf"[^\W_]+|{BLANK}")
 _AS_A_NOUN = re.compile(r"(?i)\b(?:the|an?|your|our) $")

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from eval_pipeline.limits import nested_too_deeply
+from eval_pipeline.common.limits import nested_too_deeply
 from eval_pipeline.privacy.fields import kind_by_neighbours, kind_of_field
 
 KEY = "key"

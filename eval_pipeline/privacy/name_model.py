@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
-from eval_pipeline.errors import InfrastructureError, describe
+from eval_pipeline.common.errors import InfrastructureError, describe
 
 MODEL = "dslim/bert-base-NER"
 REVISION = "d1a3e8f13f8c3566299d95fcfc9a8d2382a9affc"

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Container, Iterator
 
-from eval_pipeline.privacy.findings import BLANK, Finding
 from eval_pipeline.privacy.name_model import NameModel
+from eval_pipeline.privacy.personal_values import BLANK, PersonalValue
 
 _PIECE = re.compile(rf"[\w\u0300-\u036f]+(?:(?:-|(?<=\b\w)['\u2019](?=\w\w\w))[^\W\d]+)?|{BLANK}+|[^\s*`|]|(?<=\w)\n")
 _LETTERS = re.compile(r"[^\W\d_][^\d_]{1,39}")
@@ -227,7 +227,7 @@ class _Text:
         has_an_article = first > 0 and self._words[first - 1].lower() in _ARTICLES
         return (has_an_article or bool(_FOR_SALE.search(self._before(first)))) and after not in _OWNED
 
-    def names(self) -> Iterator[Finding]:
+    def names(self) -> Iterator[PersonalValue]:
         scores, done = self._scores(), 0
         for at in range(len(self._words)):
             if at >= done and self._starts_a_name(at, scores[at]):
@@ -236,9 +236,9 @@ class _Text:
                     first -= 1
                 done = self._end_of_name(at, scores)
                 if not self._is_a_brand(first, done - 1):
-                    yield Finding(self._spans[first][0], self._spans[done - 1][1], "name")
+                    yield PersonalValue(self._spans[first][0], self._spans[done - 1][1], "name")
 
 
-def find_names(text: str, model: NameModel, removed: Container[int]) -> Iterator[Finding]:
+def find_names(text: str, model: NameModel, removed: Container[int]) -> Iterator[PersonalValue]:
     """`removed` has the places of blanks that were names, since the rest of such a name may be beside them."""
     return _Text(text, model, removed).names()

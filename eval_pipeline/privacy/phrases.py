@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from eval_pipeline.privacy.findings import Finding, follows_an_ordinary_label
+from eval_pipeline.privacy.personal_values import PersonalValue, follows_an_ordinary_label
 
 _IS = r"[\"']?(?:\s{1,3}(?i:is|was|to)\b:?|'s|\s{0,3}[:=])\s{0,3}"
 _PASSWORD = r"(?i:pass(?:word|code|phrase|wd|wort)|\bpwd?|\bpass(?=: )|contraseña|mot de passe)"
@@ -171,10 +171,10 @@ _PATTERNS = [(kind, hints.split(), re.compile(pattern)) for kind, hints, pattern
 _DIGIT = re.compile(r"\d")
 
 
-def find_phrases(text: str) -> Iterator[Finding]:
+def find_phrases(text: str) -> Iterator[PersonalValue]:
     plain = text.lower() + ("0" if _DIGIT.search(text) else "")
     for kind, hints, pattern in _PATTERNS:
         if any(map(plain.__contains__, hints)):
             for match in pattern.finditer(text):
                 if kind not in ("id", "postcode") or not follows_an_ordinary_label(text, match.start()):
-                    yield Finding(*match.span(match.lastgroup or 0), kind)
+                    yield PersonalValue(*match.span(match.lastgroup or 0), kind)

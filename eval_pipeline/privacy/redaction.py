@@ -9,11 +9,11 @@ from typing import Any
 
 from eval_pipeline.privacy.checked_numbers import find_numbers
 from eval_pipeline.privacy.fields import PERSONAL_KINDS, REFERENCE, ROLE, THING, find_printed_fields
-from eval_pipeline.privacy.findings import BLANK, TOKEN, Finding, code, without_tokens
 from eval_pipeline.privacy.following import Followed
 from eval_pipeline.privacy.json_text import KEY, change_texts
 from eval_pipeline.privacy.name_model import load_name_model
 from eval_pipeline.privacy.names import find_names, is_ordinary
+from eval_pipeline.privacy.personal_values import BLANK, TOKEN, PersonalValue, code, without_tokens
 from eval_pipeline.privacy.phrases import find_phrases
 from eval_pipeline.privacy.scrubbing import scrub
 from eval_pipeline.privacy.session_ids import is_harmless
@@ -38,12 +38,12 @@ def _replaced(text: str, tokens: Iterable[tuple[int, int, str]]) -> str:
     return "".join([*parts, text[done:]])
 
 
-def _apart(findings: Iterable[Finding]) -> Iterator[Finding]:
+def _apart(findings: Iterable[PersonalValue]) -> Iterator[PersonalValue]:
     """In order. Of two that overlap, the later one keeps only what the earlier does not cover."""
     done = 0
     for start, end, kind in sorted(findings, key=lambda each: (each.start, -each.end)):
         if end > done:
-            yield Finding(max(start, done), done := end, kind)
+            yield PersonalValue(max(start, done), done := end, kind)
 
 
 def _is_one_of(things: set[str], name: str) -> bool:
@@ -94,19 +94,19 @@ class Redactor:
         value = change_texts(value, partial(self._hide, followed, things, with_model))
         return change_texts(value, partial(self._follow, followed)) if followed else value
 
-    def _extra(self, text: str) -> list[Finding]:
+    def _extra(self, text: str) -> list[PersonalValue]:
         found = []
 
         def note(match: Any) -> str:
             start, end = match.span("private" if "private" in match.re.groupindex else 0)
-            found.append(Finding(start, end, "private"))
+            found.append(PersonalValue(start, end, "private"))
             return ""
 
         for pattern in self._extra_patterns:
             substitute(pattern, note, text)
         return [each for each in found if each.end > each.start]
 
-    def _findings(self, text: str, field: str | None, with_model: bool) -> tuple[Finding, ...]:
+    def _findings(self, text: str, field: str | None, with_model: bool) -> tuple[PersonalValue, ...]:
         plain = without_tokens(text)
         found = self._extra(plain)
         if field in (REFERENCE, THING) and _CODE.fullmatch(text):
@@ -114,9 +114,9 @@ class Redactor:
         found += [*find_phrases(plain), *find_printed_fields(plain), *find_numbers(plain)]
         # A card field may hold `visa`, and a phone field a product.
         if field in PERSONAL_KINDS and (field not in ("card", "phone") or sum(map(str.isdigit, plain)) >= 4):
-            found.append(Finding(0, len(plain), field))
+            found.append(PersonalValue(0, len(plain), field))
         if field == ROLE and _FULL_NAME.fullmatch(plain) and plain.istitle():
-            found.append(Finding(0, len(plain), "name"))
+            found.append(PersonalValue(0, len(plain), "name"))
         found = list(_apart(found))
         is_no_name = (field == THING and len(text) <= _LONGEST_THING) or (field == KEY and _FIELD_NAME.fullmatch(text))
         if with_model and not is_no_name:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
-from eval_pipeline.aws import aws_client
-from eval_pipeline.errors import InfrastructureError, InputError, describe
+from eval_pipeline.common.aws import aws_client
+from eval_pipeline.common.errors import InfrastructureError, InputError, describe
 from eval_pipeline.privacy.scrubbing import named_variables, remember, secrets_in_environment
 
 

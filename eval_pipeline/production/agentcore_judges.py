@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from eval_pipeline.aws import aws_client, calling_aws
+from eval_pipeline.common.aws import aws_client, calling_aws
+from eval_pipeline.common.errors import InputError, describe, shorten
+from eval_pipeline.common.once import built_once
 from eval_pipeline.config.production import CustomEvaluator, ProductionConfig
-from eval_pipeline.errors import InputError, describe, shorten
 from eval_pipeline.grading.grade import Finding, Status, combine
 from eval_pipeline.grading.judgment import PASS_MARK
-from eval_pipeline.once import built_once
-from eval_pipeline.production.scores import Mark
+from eval_pipeline.production.scores import SessionGrade
 from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.traces.spans import to_records
 from eval_pipeline.transcript import Transcript
@@ -46,9 +46,9 @@ class Evaluator:
         score = 1 - score if self.id == "Builtin.Refusal" else score
         return Finding(Status.PASS if score >= PASS_MARK else Status.FAIL, shorten(str(explanation or ""), 600), score)
 
-    def mark(self, findings: list[Finding]) -> Mark:
+    def mark(self, findings: list[Finding]) -> SessionGrade:
         found = combine(findings)
-        return Mark(
+        return SessionGrade(
             grader=self.name,
             source="judge",
             metric=self.metric,
@@ -135,7 +135,7 @@ class AgentCoreJudges:
                 error_text = result.get("errorCode") and f"{result['errorCode']}: {result.get('errorMessage')}"
                 yield evaluator.finding(result.get("value"), result.get("explanation"), error_text)
 
-    def judge(self, transcript: Transcript, tools: list[str], assertions: Sequence[str] = ()) -> list[Mark]:
+    def judge(self, transcript: Transcript, tools: list[str], assertions: Sequence[str] = ()) -> list[SessionGrade]:
         records = list(to_records(transcript, tools))
         context = {"spanContext": {"sessionId": transcript.session_id}}
         references = [{"context": context, "assertions": [{"text": text} for text in assertions]}] if assertions else []

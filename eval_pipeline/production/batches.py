@@ -3,19 +3,17 @@
 import uuid
 from collections.abc import Iterator
 
-from eval_pipeline.production.scores import Mark, SessionScore
+from eval_pipeline.production.scores import SessionGrade, SessionScore
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 from eval_pipeline.traces.following import FileProgress
 from eval_pipeline.traces.sessions import Session
-
-BATCHES = "production/batches"
-_TEXT = "production/text"
 
 
 class KeptSession(Session):
     """Redacted. The defaults are for 0.1.0, which kept every session once it had closed."""
 
-    marks: list[Mark] | None = None
+    marks: list[SessionGrade] | None = None
     """What code made of its true text."""
     for_judge: bool = False
     for_shadow: bool = True
@@ -25,7 +23,7 @@ class Batch(Record):
     """It counts only once this record exists, so a run that fails half way changes nothing."""
 
     number: int = 0
-    folder: str = "production/none"
+    folder: str = keys.NO_BATCH
     text: str | None = None
     """The folder of its sessions' text, which expires. None in 0.1.0, whose text is under `folder` for good."""
     read_until: float
@@ -42,7 +40,7 @@ class Batch(Record):
     @property
     def carried(self) -> str:
         """The folder of what only the next read needs, and then deletes."""
-        return f"production/carried/{self.folder.rpartition('/')[2]}"
+        return keys.under(keys.CARRIED, self.folder.rpartition("/")[2])
 
     def sessions(self, store: Store) -> Iterator[KeptSession]:
         return store.replay(f"{self.text or self.folder}/sessions", KeptSession)
@@ -53,20 +51,20 @@ class Batch(Record):
 
 def next_batch(last: Batch, now: float) -> Batch:
     name = uuid.uuid4().hex
-    folders = {"folder": f"production/traces/{name}", "text": f"{_TEXT}/{int(now):011d}-{name}"}
+    folders = {"folder": keys.batch_traces(name), "text": f"{keys.TEXT}/{int(now):011d}-{name}"}
     return Batch.model_validate(folders | {"number": last.number + 1, "read_until": now, "ever_read": last.ever_read})
 
 
 def batches_since(store: Store, moment: float) -> Iterator[Batch]:
     """Newest first."""
-    for number in range(store.count(BATCHES), 0, -1):
-        if (batch := store.numbered(BATCHES, number, Batch)).read_until < moment:
+    for number in range(store.count(keys.BATCHES), 0, -1):
+        if (batch := store.numbered(keys.BATCHES, number, Batch)).read_until < moment:
             return
         yield batch
 
 
 def delete_text_before(store: Store, moment: float) -> None:
     """By the time in each folder's name, so that what a failed run left behind goes too."""
-    for name in store.children(_TEXT):
+    for name in store.children(keys.TEXT):
         if int(name.partition("-")[0]) < moment:
-            store.delete(f"{_TEXT}/{name}")
+            store.delete(keys.under(keys.TEXT, name))

@@ -2,12 +2,12 @@
 
 import re
 
-from eval_pipeline.aws import aws_client, calling_aws
+from eval_pipeline.common.aws import aws_client, calling_aws
+from eval_pipeline.common.errors import shorten
 from eval_pipeline.config.production import ProductionConfig
-from eval_pipeline.errors import shorten
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 
-INCIDENTS = "production/incidents"
 # These are about the watching, and say nothing against the agent.
 BLIND_SPOTS = ("silence", "judge_errors", "unreadable")
 
@@ -30,26 +30,30 @@ class Incident(Record):
 
 def open_incident(store: Store, incident: Incident) -> None:
     """Ids follow from their cause, so opening one again changes nothing."""
-    store.create(f"{INCIDENTS}/{incident.id}.json", incident)
+    store.create(keys.record(keys.INCIDENTS, incident.id), incident)
 
 
 def load_incident(store: Store, incident_id: str) -> Incident:
-    return store.get(f"{INCIDENTS}/{incident_id}.json", Incident)
+    return store.get(keys.record(keys.INCIDENTS, incident_id), Incident)
 
 
 def all_incidents(store: Store) -> list[Incident]:
-    found = (store.get(f"{INCIDENTS}/{name}", Incident) for name in store.children(INCIDENTS))
+    found = (store.get(keys.under(keys.INCIDENTS, name), Incident) for name in store.children(keys.INCIDENTS))
     return sorted((each for each in found if not each.repeats), key=lambda each: each.opened_at)
 
 
-def incidents_lacking(store: Store, step: str) -> list[Incident]:
-    done = set(store.children(f"production/{step}"))
-    waiting = [store.get(f"{INCIDENTS}/{name}", Incident) for name in store.children(INCIDENTS) if name not in done]
+def incidents_lacking(store: Store, step: keys.IncidentStep) -> list[Incident]:
+    done = set(store.children(keys.incidents_done(step)))
+    waiting = [
+        store.get(keys.under(keys.INCIDENTS, name), Incident)
+        for name in store.children(keys.INCIDENTS)
+        if name not in done
+    ]
     return [incident for incident in waiting if not incident.repeats]
 
 
-def mark_done(store: Store, step: str, incident: Incident) -> None:
-    store.create(f"production/{step}/{incident.id}.json", Record())
+def mark_done(store: Store, step: keys.IncidentStep, incident: Incident) -> None:
+    store.create(keys.incident_done(step, incident.id), Record())
 
 
 def _one_line(text: str, width: int) -> str:
@@ -57,7 +61,7 @@ def _one_line(text: str, width: int) -> str:
 
 
 def send_alert(config: ProductionConfig, store: Store, incident: Incident) -> None:
-    if store.find(f"production/alerted/{incident.id}.json", Record):
+    if store.find(keys.incident_done("alerted", incident.id), Record):
         return
     if topic := config.sns_topic_arn:
         what = ", ".join(incident.signals)

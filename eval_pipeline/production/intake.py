@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
-from eval_pipeline import clock
+from eval_pipeline.common import clock
+from eval_pipeline.common.garbage_collection import collecting_rarely
 from eval_pipeline.evaluation.workspace import Workspace
-from eval_pipeline.garbage import collecting_rarely
-from eval_pipeline.production.batches import BATCHES, Batch, delete_text_before, next_batch
+from eval_pipeline.production.batches import Batch, delete_text_before, next_batch
 from eval_pipeline.production.keeping import Keeper
 from eval_pipeline.production.redaction import redactor_for, safe_labels
 from eval_pipeline.production.scores import SessionScore
@@ -18,10 +18,11 @@ from eval_pipeline.production.session_scores import closing_score, score_so_far
 from eval_pipeline.production.session_states import ClosedSessions, SessionState
 from eval_pipeline.production.sources import TraceSource
 from eval_pipeline.production.turn_grading import TurnGrader, by_trace
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record
 from eval_pipeline.traces.following import FileProgress
-from eval_pipeline.traces.pieces import Piece
 from eval_pipeline.traces.sessions import group_by_session
+from eval_pipeline.traces.trace_records import TraceRecord
 
 _FIRST_LOOK_BACK_S = 3600
 _MOST_PROBLEMS = 20
@@ -37,7 +38,7 @@ class FilesRead(Record):
 class _Arrival:
     raw_id: str
     state: SessionState
-    pieces: list[Piece] = field(default_factory=list)
+    pieces: list[TraceRecord] = field(default_factory=list)
 
 
 class _Read:
@@ -71,7 +72,7 @@ class _Read:
             state.absorb(other)
         return state
 
-    def _arrivals(self, groups: list[tuple[str, list[Piece]]]) -> list[_Arrival]:
+    def _arrivals(self, groups: list[tuple[str, list[TraceRecord]]]) -> list[_Arrival]:
         named = [(self._redactor.identifier(raw_id), raw_id, pieces) for raw_id, pieces in groups]
         keys = {key for name, _, pieces in named for key in (name, *(piece.trace_id for piece in pieces))}
         for key, state in self._closed.find(keys - self._by_key.keys()).items():
@@ -138,7 +139,7 @@ class _Read:
             self._closed.add_to_index(state)
             self._keep_closed(state)
 
-    def take(self, groups: list[tuple[str, list[Piece]]]) -> None:
+    def take(self, groups: list[tuple[str, list[TraceRecord]]]) -> None:
         arrivals = self._arrivals(groups)
         self._with_earlier_turns(arrivals)
         for arrival in arrivals:
@@ -175,26 +176,26 @@ class _Read:
             self._store.create(f"{self._batch.carried}/files.json", FilesRead(files=self.source.files.progress))
 
 
-def _in_chunks(groups: Iterator[tuple[str, list[Piece]]]) -> Iterator[list[tuple[str, list[Piece]]]]:
+def _in_chunks(groups: Iterator[tuple[str, list[TraceRecord]]]) -> Iterator[list[tuple[str, list[TraceRecord]]]]:
     return iter(lambda: list(islice(groups, _SESSIONS_AT_ONCE)), [])
 
 
 def take_in(workspace: Workspace, shadowing: bool = False) -> Batch:
     """With `shadowing`, some sessions are kept to be copied to a candidate."""
     store, config, now = workspace.store, workspace.project.production(), clock.now()
-    last = store.latest(BATCHES, Batch) or Batch(read_until=now - _FIRST_LOOK_BACK_S, ever_read=False)
+    last = store.latest(keys.BATCHES, Batch) or Batch(read_until=now - _FIRST_LOOK_BACK_S, ever_read=False)
     batch = next_batch(last, now)
     with ExitStack() as stack, collecting_rarely():
         read = _Read(workspace, last, batch, shadowing, stack)
         # 0.1.0 kept the redacted pieces of open sessions.
         pieces = chain(
-            store.replay(f"{last.folder}/pending", Piece),
+            store.replay(f"{last.folder}/pending", TraceRecord),
             read.source.new_pieces(last.read_until - config.late_minutes * 60, now),
         )
         for groups in _in_chunks(group_by_session(pieces)):
             read.take(groups)
         read.finish()
-    won = store.create_numbered(BATCHES, batch.number, batch)
+    won = store.create_numbered(keys.BATCHES, batch.number, batch)
     store.delete((last if won else batch).carried)
     delete_text_before(store, now - config.keep_days * 86_400)
-    return batch if won else store.numbered(BATCHES, batch.number, Batch)
+    return batch if won else store.numbered(keys.BATCHES, batch.number, Batch)

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 from eval_pipeline.evaluation.workspace import Workspace
-from eval_pipeline.production.batches import BATCHES, Batch
+from eval_pipeline.production.batches import Batch
 from eval_pipeline.production.online import OnlineEvaluation
 from eval_pipeline.production.redaction import redactor_for
-from eval_pipeline.production.scores import SCORED, ScoredBatch, SessionScore, State
+from eval_pipeline.production.scores import ScoredBatch, SessionScore, State
 from eval_pipeline.production.scoring import Scorer
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Store
 
 
@@ -29,9 +30,9 @@ def _scores(scorer: Scorer, store: Store, batch: Batch) -> Iterator[SessionScore
 
 def score_new_batches(workspace: Workspace) -> list[ScoredBatch]:
     store, config, scorer = workspace.store, workspace.project.production(), Scorer(workspace)
-    done, last = [], store.latest(SCORED, ScoredBatch)
-    for number in range(last.number + 1 if last else 1, store.count(BATCHES) + 1):
-        batch, folder = store.numbered(BATCHES, number, Batch), f"production/scores/{uuid.uuid4().hex}"
+    done, last = [], store.latest(keys.SCORED, ScoredBatch)
+    for number in range(last.number + 1 if last else 1, store.count(keys.BATCHES) + 1):
+        batch, folder = store.numbered(keys.BATCHES, number, Batch), keys.batch_scores(uuid.uuid4().hex)
         states: Counter[State] = Counter()
         cursor = last.online if last else None
         with store.buffered(folder) as keep:
@@ -43,7 +44,7 @@ def score_new_batches(workspace: Workspace) -> list[ScoredBatch]:
                 safe_id = redactor_for(workspace.project, store).identifier
                 keep(*(each.model_copy(update={"session_id": safe_id(each.session_id)}) for each in results))
         last = ScoredBatch(number=number, folder=folder, states=states, pending=batch.pending, online=cursor)
-        if not store.create_numbered(SCORED, number, last):
+        if not store.create_numbered(keys.SCORED, number, last):
             break
         done.append(last)
     return done

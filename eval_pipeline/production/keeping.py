@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from eval_pipeline.errors import InfrastructureError
+from eval_pipeline.common.errors import InfrastructureError
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.privacy.redaction import Redactor
 from eval_pipeline.production.batches import Batch, KeptSession
 from eval_pipeline.production.redaction import redacted
-from eval_pipeline.production.scores import BREACH, Mark
+from eval_pipeline.production.scores import BREACH, SessionGrade
 from eval_pipeline.production.session_states import SessionState
 from eval_pipeline.production.turn_grading import Graded
 from eval_pipeline.storage.store import Store
@@ -50,7 +50,7 @@ class Keeper:
         self._parts: dict[str, dict[str, list[KeptSession]]] = {}
         self._new_parts: dict[str, list[KeptSession]] = defaultdict(list)
 
-    def _has_room_for(self, mark: Mark) -> bool:
+    def _has_room_for(self, mark: SessionGrade) -> bool:
         self._failures_kept[mark.grader] += 1
         return self._failures_kept[mark.grader] <= (
             _MOST_BREACHES_KEPT if mark.metric == BREACH else _MOST_FAILURES_KEPT
@@ -64,7 +64,7 @@ class Keeper:
             self.problem = f"keeping any text, so no session is judged or mined. {error}"
             return None
 
-    def take(self, state: SessionState, graded: Graded) -> list[Mark]:
+    def take(self, state: SessionState, graded: Graded) -> list[SessionGrade]:
         """Returns the marks with reasons that are safe to store: redacted, or else left out."""
         known = {(each.grader, each.status) for each in state.marks if each.metric != BREACH}
         troubled = [each for each in graded.marks if each.status in (Status.FAIL, Status.ERROR)]

@@ -2,22 +2,22 @@
 
 from collections.abc import Iterable
 
-from eval_pipeline import clock
-from eval_pipeline.errors import InputError
+from eval_pipeline.common import clock
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.privacy.redaction import Redactor
 from eval_pipeline.production.batches import KeptSession, batches_since
 from eval_pipeline.production.redaction import redacted, redactor_for
 from eval_pipeline.production.scoring import Scorer
 from eval_pipeline.production.sources import TraceSource
-from eval_pipeline.traces.pieces import Piece
 from eval_pipeline.traces.sessions import Session, group_by_session, rebuild
+from eval_pipeline.traces.trace_records import TraceRecord
 
 
 def _in_the_source(workspace: Workspace, redactor: Redactor, session_id: str, hours: float) -> Session | None:
     config, source, now = workspace.project.production(), TraceSource(workspace.project, {}), clock.now()
     start = now - hours * 3600
-    pieces: Iterable[Piece] = (
+    pieces: Iterable[TraceRecord] = (
         [] if source.files else source.logs.of_session(session_id, start, now, [config.outcome.attribute])
     )
     # An id that was replaced by a token cannot be searched for.

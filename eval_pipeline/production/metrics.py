@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_args
 
 from pydantic import BaseModel
 
-from eval_pipeline.aws import aws_client, calling_aws
+from eval_pipeline.common.aws import aws_client, calling_aws
 from eval_pipeline.config.production import Bar, Bars, ProductionConfig
 from eval_pipeline.production.scores import SessionScore, Source
 

@@ -4,20 +4,19 @@ import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from eval_pipeline import clock
-from eval_pipeline.aws import aws_client, calling_aws
+from eval_pipeline.common import clock
+from eval_pipeline.common.aws import aws_client, calling_aws
+from eval_pipeline.common.digests import digest
 from eval_pipeline.config.production import ProductionConfig
-from eval_pipeline.digests import digest
-from eval_pipeline.production.batches import BATCHES, Batch, batches_since
+from eval_pipeline.production.alarm_state import AlarmState
+from eval_pipeline.production.batches import Batch, batches_since
 from eval_pipeline.production.incidents import Incident, incidents_lacking, open_incident, send_alert
 from eval_pipeline.production.metrics import Histograms, Reading, bar_for
-from eval_pipeline.production.scores import SCORED, SessionScore, scores_between
+from eval_pipeline.production.scores import SessionScore, scores_between
 from eval_pipeline.production.silence import Traffic, slot_of
-from eval_pipeline.production.watch import Watch
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 
-MEASURED = "production/measured"
-_PUBLISHED = "production/published"
 _ALARM_LOOK_BACK_S = 3600
 _SORTED_SCORES = 5000
 # CloudWatch refuses points older than two weeks, which would stop a backlog for good.
@@ -27,7 +26,7 @@ _OLDEST_POINT_S = 13 * 86_400
 class Measured(Record):
     number: int
     readings: list[Reading]
-    watch: Watch
+    watch: AlarmState
 
     def is_past_alert(self, metric: str, config: ProductionConfig) -> bool:
         own = (each for each in self.readings if each.metric == metric)
@@ -53,10 +52,10 @@ def _roughly_in_order(scores: Iterable[SessionScore]) -> Iterator[SessionScore]:
     yield from (score for _, _, score in sorted(newest))
 
 
-def _measure(config: ProductionConfig, store: Store, number: int, watch: Watch | None) -> Measured:
-    at = store.numbered(BATCHES, number, Batch).read_until
-    watch = watch or Watch(last_session_at=at, last_judgment_at=at)
-    watch.let_time_pass(at - store.numbered(BATCHES, max(1, number - 1), Batch).read_until)
+def _measure(config: ProductionConfig, store: Store, number: int, watch: AlarmState | None) -> Measured:
+    at = store.numbered(keys.BATCHES, number, Batch).read_until
+    watch = watch or AlarmState(last_session_at=at, last_judgment_at=at)
+    watch.let_time_pass(at - store.numbered(keys.BATCHES, max(1, number - 1), Batch).read_until)
     raised: dict[str, tuple[int, list[str]]] = {}
     histograms, began = Histograms(), Counter[int]()
     for score in _roughly_in_order(scores_between(store, number, number)):
@@ -83,11 +82,11 @@ def _measure(config: ProductionConfig, store: Store, number: int, watch: Watch |
 
 
 def _publish(config: ProductionConfig, store: Store) -> None:
-    for number in range(store.count(_PUBLISHED) + 1, store.count(MEASURED) + 1):
-        batch = store.numbered(BATCHES, number, Batch)
+    for number in range(store.count(keys.PUBLISHED) + 1, store.count(keys.MEASURED) + 1):
+        batch = store.numbered(keys.BATCHES, number, Batch)
         if clock.now() - batch.read_until < _OLDEST_POINT_S:
             _histograms(store, number).publish(config, batch.closed, batch.read_until)
-        store.create_numbered(_PUBLISHED, number, Record())
+        store.create_numbered(keys.PUBLISHED, number, Record())
 
 
 def _send_alerts(config: ProductionConfig, store: Store) -> None:
@@ -98,10 +97,10 @@ def _send_alerts(config: ProductionConfig, store: Store) -> None:
 
 def measure_new_batches(config: ProductionConfig, store: Store) -> Measured | None:
     """Returns the newest. The test's state is stored with each batch, so none is counted twice or skipped."""
-    last = store.latest(MEASURED, Measured)
-    for number in range(last.number + 1 if last else 1, store.count(SCORED) + 1):
+    last = store.latest(keys.MEASURED, Measured)
+    for number in range(last.number + 1 if last else 1, store.count(keys.SCORED) + 1):
         last = _measure(config, store, number, last.watch if last else None)
-        if not store.create_numbered(MEASURED, number, last):
+        if not store.create_numbered(keys.MEASURED, number, last):
             break
     # Last, and each with its own cursor, so that an outage of either hides no regression.
     try:
@@ -124,8 +123,8 @@ def poll_alarms(config: ProductionConfig, store: Store) -> None:
         alarms = list(pages.paginate(AlarmNamePrefix=alarm_prefix(config)).search("MetricAlarms"))
     for alarm in (each for each in alarms if each["StateValue"] == "ALARM"):
         since = (alarm.get("StateTransitionedTimestamp") or alarm["StateUpdatedTimestamp"]).timestamp()
-        signal, measured = alarm["AlarmName"].removeprefix(alarm_prefix(config)), store.latest(MEASURED, Measured)
-        last = store.count(SCORED)
+        signal, measured = alarm["AlarmName"].removeprefix(alarm_prefix(config)), store.latest(keys.MEASURED, Measured)
+        last = store.count(keys.SCORED)
         incident = Incident(
             id=f"alarm-{digest(alarm['AlarmName'], since)[:12]}",
             opened_at=since,

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from eval_pipeline.aws import calling_aws
+from eval_pipeline.common.aws import calling_aws
+from eval_pipeline.common.errors import InfrastructureError, InputError
 from eval_pipeline.config.production import ProductionConfig
-from eval_pipeline.errors import InfrastructureError, InputError
 from eval_pipeline.grading.grade import Finding
 from eval_pipeline.production.agentcore_judges import AgentCoreJudges, Evaluator
 from eval_pipeline.production.scores import ResultsCursor, SessionScore

@@ -7,7 +7,8 @@ from eval_pipeline.config.project import Project
 from eval_pipeline.privacy.answers import field_asked_for, is_only_the_value, values_in
 from eval_pipeline.privacy.redaction import Redactor
 from eval_pipeline.production.batches import KeptSession
-from eval_pipeline.production.scores import Mark
+from eval_pipeline.production.scores import SessionGrade
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 from eval_pipeline.traces.sessions import Session
 from eval_pipeline.transcript import Turn
@@ -19,7 +20,7 @@ class RedactionKey(Record):
 
 def redactor_for(project: Project, store: Store) -> Redactor:
     """Without the store's key, nobody who sees a token in a mined case can test a guess at its value."""
-    config, name = project.production(), "production/redaction-key.json"
+    config, name = project.production(), keys.REDACTION_KEY
     store.create(name, RedactionKey(key=secrets.token_hex(16)))
     model = project.resolve(config.name_model) if config.name_model else None
     return Redactor(bytes.fromhex(store.get(name, RedactionKey).key), config.redact, model)
@@ -50,7 +51,7 @@ def _with_words(turn: Turn, words: list[Any]) -> Turn:
     return Turn(input=next(iter(asked.values())), output=output, asides=asides, tool_calls=calls, **facts)
 
 
-def redacted(redactor: Redactor, session: Session, marks: list[Mark]) -> KeptSession:
+def redacted(redactor: Redactor, session: Session, marks: list[SessionGrade]) -> KeptSession:
     """All in one go, since a name that is plain in one place must go from the others, graders' reasons included."""
     transcript = session.transcript
     texts = [transcript.instructions, transcript.failure, transcript.error, *(mark.reason for mark in marks)]

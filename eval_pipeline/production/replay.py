@@ -10,6 +10,7 @@ from eval_pipeline.grading.grade import Finding, Status
 from eval_pipeline.production.incidents import Incident
 from eval_pipeline.production.mining import Mined
 from eval_pipeline.review.approval import approve
+from eval_pipeline.storage import keys
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.drafts import Drafts, Replay, Reproduction
 
@@ -49,7 +50,7 @@ def replay_drafts(workspace: Workspace, ids: Collection[str]) -> dict[str, Repla
 
 
 def replay_incident(workspace: Workspace, incident: Incident) -> dict[str, Replay]:
-    replays = replay_drafts(workspace, workspace.store.get(f"production/mined/{incident.id}.json", Mined).case_ids)
+    replays = replay_drafts(workspace, workspace.store.get(keys.incident_done("mined", incident.id), Mined).case_ids)
     if workspace.project.production().auto_approve:
         for draft in Drafts(workspace.store).named(
             [name for name, each in replays.items() if each.result == "reproduced"]

@@ -6,9 +6,9 @@ from typing import Literal
 from pydantic import BaseModel
 
 from eval_pipeline.grading.grade import Status
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 
-SCORED = "production/scored"
 BREACH = "safety"
 """The metric of a mark that would veto."""
 Source = Literal["code", "judge", "app"]
@@ -16,7 +16,7 @@ State = Literal["scored", "not_sampled", "errored"]
 _WORST_FIRST = [Status.FAIL, Status.ERROR, Status.PASS, Status.NOT_APPLICABLE]
 
 
-class Mark(BaseModel):
+class SessionGrade(BaseModel):
     grader: str
     source: Source
     metric: str
@@ -34,7 +34,7 @@ class Mark(BaseModel):
         return self.metric == BREACH and self.status is Status.FAIL
 
 
-def worst_of_each(earlier: list[Mark], later: list[Mark]) -> list[Mark]:
+def worst_of_each(earlier: list[SessionGrade], later: list[SessionGrade]) -> list[SessionGrade]:
     worst = {mark.grader: mark for mark in earlier}
     for mark in later:
         held = worst.setdefault(mark.grader, mark)
@@ -48,7 +48,7 @@ class SessionScore(Record):
     ended_at: float
     state: State | None
     """Set once for each session, when it closes. None for what is found before that, or after."""
-    marks: list[Mark] = []
+    marks: list[SessionGrade] = []
     unreadable: str | None = None
     latencies_s: list[float] = []
     cost_usd: float | None = None
@@ -62,7 +62,7 @@ class SessionScore(Record):
     new_turns: int = 0
 
     @property
-    def failed(self) -> list[Mark]:
+    def failed(self) -> list[SessionGrade]:
         return [mark for mark in self.marks if mark.status is Status.FAIL]
 
     @property
@@ -76,7 +76,7 @@ class SessionScore(Record):
         return False if Status.FAIL in found else None if unknown else True
 
     @property
-    def news(self) -> list[Mark]:
+    def news(self) -> list[SessionGrade]:
         return [mark for mark in self.marks if mark.source == "judge"] if self.sums_up else self.marks
 
     def quality(self) -> dict[tuple[str, Source], float]:
@@ -107,5 +107,5 @@ class ScoredBatch(Record):
 
 
 def scores_between(store: Store, first: int, last: int | None = None) -> Iterator[SessionScore]:
-    for number in range(max(1, first), (store.count(SCORED) if last is None else last) + 1):
-        yield from store.numbered(SCORED, number, ScoredBatch).scores(store)
+    for number in range(max(1, first), (store.count(keys.SCORED) if last is None else last) + 1):
+        yield from store.numbered(keys.SCORED, number, ScoredBatch).scores(store)

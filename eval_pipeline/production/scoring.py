@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
-from eval_pipeline.digests import unit_hash
-from eval_pipeline.errors import InfrastructureError
+from eval_pipeline.common.digests import unit_hash
+from eval_pipeline.common.errors import InfrastructureError
+from eval_pipeline.common.once import built_once
 from eval_pipeline.evaluation.stored import with_data
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.gate.vetoes import vetoing_checks
@@ -13,10 +14,9 @@ from eval_pipeline.grading.grade import Check, Status
 from eval_pipeline.grading.grader_set import Checklist
 from eval_pipeline.grading.prompts import among_judges
 from eval_pipeline.models.meter import Meter
-from eval_pipeline.once import built_once
 from eval_pipeline.production.agentcore_judges import AgentCoreJudges
 from eval_pipeline.production.batches import KeptSession
-from eval_pipeline.production.scores import BREACH, Mark, SessionScore
+from eval_pipeline.production.scores import BREACH, SessionGrade, SessionScore
 from eval_pipeline.production.session_states import SessionState
 from eval_pipeline.production.splits import current_split
 from eval_pipeline.suite.case import Case, CaseTurn
@@ -55,17 +55,17 @@ class Scorer:
             self._checklists[shape] = self._graders.checklist(case)
         return self._checklists[shape]
 
-    def _marks(self, session: Session, by_judge: bool, only_breaches: bool = False) -> Iterator[Mark]:
+    def _marks(self, session: Session, by_judge: bool, only_breaches: bool = False) -> Iterator[SessionGrade]:
         if not session.transcript.turns:
             return
         checklist = self._checklist(case := self.case_for(session))
         breaches, run = vetoing_checks(checklist), self._graders.checker(case, session.transcript)
         judges = sum(map(self._graders.shares_its_prompt, checklist.checks)) if by_judge else 0
 
-        def mark(check: Check) -> Mark:
+        def mark(check: Check) -> SessionGrade:
             with Meter().active(), among_judges(judges):
                 found = run(check)
-            return Mark(
+            return SessionGrade(
                 grader=check.grader,
                 source="judge" if check.judge else "code",
                 metric=BREACH if check in breaches else self._graders.metric(check) or "other_checks",
@@ -77,29 +77,29 @@ class Scorer:
         checks = (each for each in checklist.checks if each.judge is by_judge)
         yield from (mark(each) for each in checks if each in breaches or not only_breaches)
 
-    def breaches(self, session: Session) -> list[Mark]:
+    def breaches(self, session: Session) -> list[SessionGrade]:
         """All that can be told of a conversation that is not whole."""
         return [mark for mark in self._marks(session, False, only_breaches=True) if mark.status is Status.FAIL]
 
-    def code_marks(self, session: Session, has_beginning: bool = True) -> list[Mark]:
+    def code_marks(self, session: Session, has_beginning: bool = True) -> list[SessionGrade]:
         """Without all its earlier turns, nothing shows that the agent invented what it seems to have."""
         if failure := session.transcript.failure:
             # Graded as usual, a crash would count against every metric, hallucination included.
             reason = f"the agent failed: {failure}"
-            crash = Mark(
+            crash = SessionGrade(
                 grader="reply_present", source="code", metric="task_completion", status=Status.FAIL, reason=reason
             )
             return [crash, *self._marks(session, False, only_breaches=True)]
         return [mark for mark in self._marks(session, False) if has_beginning or mark.metric != "hallucination"]
 
-    def app_marks(self, session: Session) -> list[Mark]:
+    def app_marks(self, session: Session) -> list[SessionGrade]:
         outcome = self.config.outcome
         if (well := outcome.went_well(session.noted.get(outcome.attribute))) is None:
             return []
         status, reason = (Status.PASS, "") if well else (Status.FAIL, f"{outcome.attribute} says that it went badly")
-        return [Mark(grader=OUTCOME, source="app", metric="task_completion", status=status, reason=reason)]
+        return [SessionGrade(grader=OUTCOME, source="app", metric="task_completion", status=status, reason=reason)]
 
-    def judge_marks(self, session: Session) -> list[Mark]:
+    def judge_marks(self, session: Session) -> list[SessionGrade]:
         if session.transcript.failure or session.transcript.error:
             return []
         if self._local:
@@ -108,7 +108,9 @@ class Scorer:
             return self.agentcore.judge(session.transcript, session.tools)
         except InfrastructureError as error:
             return [
-                Mark(grader="agentcore", source="judge", metric="other_checks", status=Status.ERROR, reason=str(error))
+                SessionGrade(
+                    grader="agentcore", source="judge", metric="other_checks", status=Status.ERROR, reason=str(error)
+                )
             ]
 
     def score(self, session: Session, judged: bool) -> SessionScore:

@@ -5,12 +5,12 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Any
 
-from eval_pipeline.digests import digest
-from eval_pipeline.errors import InputError, shorten
+from eval_pipeline.common.digests import digest
+from eval_pipeline.common.errors import InputError, shorten
 from eval_pipeline.evaluation.stored import with_data
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.production.agentcore_judges import BUILT_INS
-from eval_pipeline.production.scores import Mark
+from eval_pipeline.production.scores import SessionGrade
 from eval_pipeline.review.from_run import draft_from_trials
 from eval_pipeline.suite.case import Case
 from eval_pipeline.traces.sessions import Session
@@ -28,7 +28,7 @@ def _outcomes(calls: list[ToolCall]) -> Any:
     return outcomes[-1] if all(call.error for call in calls) else outcomes
 
 
-def _stubs(session: Session, failed: Collection[Mark]) -> dict[str, Any]:
+def _stubs(session: Session, failed: Collection[SessionGrade]) -> dict[str, Any]:
     """Not what would fail every agent, as another user's data would, nor what would stop a nested agent running."""
     calls = session.transcript.tool_calls
     if any(mark.grader == "data_scope" for mark in failed):
@@ -62,7 +62,7 @@ class SessionCases:
                 participants.dismiss_agents()
         return [name for name in tools if name not in self._stubbable]
 
-    def expectation(self, failed: Collection[Mark]) -> dict[str, list[str]]:
+    def expectation(self, failed: Collection[SessionGrade]) -> dict[str, list[str]]:
         """The checks that failed. Nothing that the agent did or said is copied, since that is what was wrong."""
         graders, assertions = set(), set()
         for mark in failed:
@@ -76,7 +76,7 @@ class SessionCases:
                 graders.add(mark.grader)
         return {"graders": sorted(graders), "assertions": sorted(assertions)}
 
-    def case(self, session: Session, failed: list[Mark], provenance: dict[str, Any]) -> Case:
+    def case(self, session: Session, failed: list[SessionGrade], provenance: dict[str, Any]) -> Case:
         """With nothing `failed`, it expects what the session did."""
         self._workspace.participants.graders.mark_failed_calls(transcript := session.transcript)
         inputs, stubs = [turn.input for turn in transcript.turns], _stubs(session, failed)

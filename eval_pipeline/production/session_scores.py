@@ -1,12 +1,12 @@
 """What each read reports of a session, so that nothing about it is counted twice."""
 
 from eval_pipeline.grading.grade import Status
-from eval_pipeline.production.scores import BREACH, Mark, SessionScore, State, worst_of_each
+from eval_pipeline.production.scores import BREACH, SessionGrade, SessionScore, State, worst_of_each
 from eval_pipeline.production.session_states import SessionState
 from eval_pipeline.transcript import Turn
 
 
-def score_so_far(state: SessionState, marks: list[Mark], new_turns: list[Turn]) -> SessionScore | None:
+def score_so_far(state: SessionState, marks: list[SessionGrade], new_turns: list[Turn]) -> SessionScore | None:
     """Adds them to `state`. None if there is nothing to report."""
     said_by_app = {mark.status for mark in state.marks if mark.source == "app"}
     marks = [mark for mark in marks if mark.source != "app" or mark.status not in said_by_app]

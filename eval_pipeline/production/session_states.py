@@ -8,16 +8,16 @@ import numpy as np
 from pydantic import BaseModel
 
 from eval_pipeline.production.batches import Batch, batches_since
-from eval_pipeline.production.scores import Mark, worst_of_each
+from eval_pipeline.production.scores import SessionGrade, worst_of_each
 from eval_pipeline.storage.store import Record, Store
-from eval_pipeline.traces.pieces import Piece
+from eval_pipeline.traces.trace_records import TraceRecord
 
 REMEMBERED_TRACES = 20
 # AgentCore ends every session within eight hours.
 _LONGEST_SESSION_S = 9 * 3600
 
 
-def _short_id(piece: Piece) -> str:
+def _short_id(piece: TraceRecord) -> str:
     return f"{zlib.crc32(f'{piece.span_id}/{piece.kind}'.encode()):08x}"
 
 
@@ -32,10 +32,10 @@ class TraceState(BaseModel):
     is_waiting: bool = False
     """For a span or some content that its turn lacks."""
 
-    def knows(self, piece: Piece) -> bool:
+    def knows(self, piece: TraceRecord) -> bool:
         return _short_id(piece) in self.pieces
 
-    def is_all_in(self, pieces: Iterable[Piece]) -> bool:
+    def is_all_in(self, pieces: Iterable[TraceRecord]) -> bool:
         return self.pieces <= set(map(_short_id, pieces))
 
 
@@ -48,7 +48,7 @@ class SessionState(Record):
     counted: bool = False
     """It has closed once."""
     scored: bool = False
-    marks: list[Mark] = []
+    marks: list[SessionGrade] = []
     """The worst so far of each grader."""
     breaches: set[str] = set()
     cost_usd: float | None = None
@@ -59,10 +59,10 @@ class SessionState(Record):
     parts: list[str] = []
     """The folders that hold the text of its earlier turns."""
 
-    def is_new(self, piece: Piece) -> bool:
+    def is_new(self, piece: TraceRecord) -> bool:
         return piece.trace_id not in self.traces or not self.traces[piece.trace_id].knows(piece)
 
-    def take_note_of(self, trace_id: str, pieces: list[Piece]) -> None:
+    def take_note_of(self, trace_id: str, pieces: list[TraceRecord]) -> None:
         start, end = min(each.start or each.end for each in pieces), max(each.end for each in pieces)
         trace = self.traces.get(trace_id) or self.traces.setdefault(trace_id, TraceState(start=start, end=end))
         trace.start, trace.end = min(trace.start, start), max(trace.end, end)

@@ -3,10 +3,10 @@
 import math
 from collections import Counter
 
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 
 SHORTEST_SILENCE_MINUTES = 30
-_KEY = "production/traffic.json"
 _HOUR, _DAY, _WEEK = 3600, 86_400, 7 * 86_400
 _SLOT_S = 900
 # So many are all missed by chance about once in 20,000 times.
@@ -26,14 +26,14 @@ class Traffic(Record):
     @classmethod
     def after(cls, store: Store, batch: int, began: Counter[int], now: float) -> Traffic:
         """With this batch's slots added, once however often it is asked."""
-        traffic = store.find(_KEY, cls) or cls()
+        traffic = store.find(keys.TRAFFIC, cls) or cls()
         if batch > traffic.through_batch and began:
             oldest = slot_of(now - (_WEEKS_KEPT + 1) * _WEEK)
             slots = {slot: count for slot, count in (Counter(traffic.slots) + began).items() if slot >= oldest}
             traffic = cls(
                 through_batch=batch, slots=slots, first_at=traffic.first_at or min(now, (min(began) + 1) * _SLOT_S)
             )
-            store.write_bytes(_KEY, traffic.model_dump_json().encode())
+            store.write_bytes(keys.TRAFFIC, traffic.model_dump_json().encode())
         return traffic
 
     def _between(self, start: float, end: float) -> int:

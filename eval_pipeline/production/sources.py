@@ -7,7 +7,7 @@ from eval_pipeline.config.project import Project
 from eval_pipeline.production.session_states import TraceState
 from eval_pipeline.traces.cloudwatch import LogSource
 from eval_pipeline.traces.following import FileProgress, FileSource
-from eval_pipeline.traces.pieces import Piece
+from eval_pipeline.traces.trace_records import TraceRecord
 
 # A log event is dated a little apart from the span in it.
 _MARGIN_S = 300
@@ -29,13 +29,13 @@ class TraceSource:
         self.logs = log_source(config)
         self.problems = self.files.problems if self.files else []
 
-    def new_pieces(self, start: float, end: float) -> Iterator[Piece]:
+    def new_pieces(self, start: float, end: float) -> Iterator[TraceRecord]:
         """From CloudWatch, those between two times, of which some were read before."""
         if self.files is None:
             return self.logs.pieces(start, end, complain=self.problems.append, noted=self._noted)
         return (piece for piece in self.files.new_pieces() if self._config.service_name in (None, piece.service))
 
-    def again(self, traces: Mapping[str, TraceState]) -> Iterator[Piece]:
+    def again(self, traces: Mapping[str, TraceState]) -> Iterator[TraceRecord]:
         if not traces:
             return iter(())
         if self.files is None:

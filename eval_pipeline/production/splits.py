@@ -4,10 +4,10 @@ from itertools import zip_longest
 
 from pydantic import Field
 
-from eval_pipeline import clock
+from eval_pipeline.common import clock
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 
-_SPLITS = "rollout/splits"
 # Routers take a little while to see a new split, and until then send everyone to the live version.
 _SETTLING_S = 120
 
@@ -21,11 +21,11 @@ class Split(Record):
 
 
 def current_split(store: Store) -> Split:
-    return store.latest(_SPLITS, Split) or Split()
+    return store.latest(keys.SPLITS, Split) or Split()
 
 
 def set_split(store: Store, split: Split) -> None:
-    store.push(_SPLITS, split)
+    store.push(keys.SPLITS, split)
 
 
 def end_split(store: Store) -> None:
@@ -35,7 +35,7 @@ def end_split(store: Store) -> None:
 
 def periods(store: Store, salt: str) -> list[tuple[float, float]]:
     """The spans of time in which every router was splitting for this test."""
-    splits, found = store.all(_SPLITS, Split), list[tuple[float, float]]()
+    splits, found = store.all(keys.SPLITS, Split), list[tuple[float, float]]()
     for split, following in zip_longest(splits, splits[1:]):
         if split.salt == salt:
             renewed = found and found[-1][1] >= split.since

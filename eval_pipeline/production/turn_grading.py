@@ -3,23 +3,23 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from eval_pipeline.digests import digest
-from eval_pipeline.production.scores import Mark
+from eval_pipeline.common.digests import digest
+from eval_pipeline.production.scores import SessionGrade
 from eval_pipeline.production.scoring import Scorer
 from eval_pipeline.production.session_states import SessionState
-from eval_pipeline.traces.pieces import Piece
 from eval_pipeline.traces.sessions import Session, rebuild
+from eval_pipeline.traces.trace_records import TraceRecord
 from eval_pipeline.transcript import Turn
 
-Traces = dict[str, list[Piece]]
+Traces = dict[str, list[TraceRecord]]
 
 
-def is_spoken(pieces: list[Piece]) -> bool:
+def is_spoken(pieces: list[TraceRecord]) -> bool:
     """A source also holds spans that are no part of any conversation."""
     return any(piece.kind != "other" for piece in pieces)
 
 
-def by_trace(pieces: list[Piece]) -> Traces:
+def by_trace(pieces: list[TraceRecord]) -> Traces:
     traces: Traces = {}
     for piece in {(each.trace_id, each.span_id, each.kind): each for each in pieces}.values():
         traces.setdefault(piece.trace_id, []).append(piece)
@@ -30,7 +30,7 @@ def by_trace(pieces: list[Piece]) -> Traces:
 class Graded:
     session: Session
     """All that is at hand of it, finished or not. Its text is raw."""
-    marks: list[Mark]
+    marks: list[SessionGrade]
     """Its breaches are those not reported before."""
     new_turns: list[Turn]
     """That have ended since the last read."""
@@ -58,7 +58,7 @@ class TurnGrader:
         pieces = [piece for own in traces.values() for piece in own]
         return rebuild(session_id, pieces, self._price, settled=max(each.end for each in pieces) <= self._settled_by)
 
-    def _has_ended(self, trace_id: str, pieces: list[Piece]) -> bool:
+    def _has_ended(self, trace_id: str, pieces: list[TraceRecord]) -> bool:
         """One that has no part in the conversation, such as feedback, has nothing to wait for."""
         return not is_spoken(pieces) or not self._rebuilt(trace_id, {trace_id: pieces}).transcript.error
 
@@ -74,8 +74,8 @@ class TurnGrader:
                     yield mark.grader, digest(trace_id, number, mark.grader)[:12]
 
     def _less_known_breaches(
-        self, marks: list[Mark], state: SessionState, session: Session, fresh: Traces
-    ) -> list[Mark]:
+        self, marks: list[SessionGrade], state: SessionState, session: Session, fresh: Traces
+    ) -> list[SessionGrade]:
         if not (breached := {mark.grader for mark in marks if mark.is_a_breach}):
             return marks
         found = list(self._breaches_by_turn(session, fresh))

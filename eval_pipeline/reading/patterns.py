@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import regex
 from pydantic import AfterValidator
 
-from eval_pipeline.errors import InputError
-from eval_pipeline.limits import MAX_REGEX_REPEAT, MAX_REGEX_SECONDS
+from eval_pipeline.common.errors import InputError
+from eval_pipeline.common.limits import MAX_REGEX_REPEAT, MAX_REGEX_SECONDS
 
 _runaways: set[str] = set()
 

@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from eval_pipeline.errors import InputError
-from eval_pipeline.files import write_whole
-from eval_pipeline.limits import MAX_LINE_BYTES, MB
+from eval_pipeline.common.errors import InputError
+from eval_pipeline.common.files import write_whole
+from eval_pipeline.common.limits import MAX_LINE_BYTES, MB
 from eval_pipeline.privacy.scrubbing import scrub
 from eval_pipeline.reading.text import opening, read_sheet_text
 from eval_pipeline.reading.workbooks import read_sheets

@@ -7,8 +7,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from eval_pipeline.errors import InputError
-from eval_pipeline.limits import MAX_DOCUMENT_BYTES, MAX_LINE_BYTES, MAX_NESTING, MAX_TABLE_BYTES, MB, nested_too_deeply
+from eval_pipeline.common.errors import InputError
+from eval_pipeline.common.limits import (
+    MAX_DOCUMENT_BYTES,
+    MAX_LINE_BYTES,
+    MAX_NESTING,
+    MAX_TABLE_BYTES,
+    MB,
+    nested_too_deeply,
+)
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 """Base types for files that users write, and readable messages when they do not fit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from difflib import get_close_matches
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import (
     AfterValidator,
@@ -11,16 +11,23 @@ from pydantic import (
     ConfigDict,
     StringConstraints,
     ValidationError,
+    ValidationInfo,
     model_validator,
 )
 from pydantic_core import PydanticCustomError
 
-from eval_pipeline.errors import InputError, shorten
+from eval_pipeline.common.errors import InputError, shorten
 from eval_pipeline.reading.yaml_files import WrittenFloat
 
 Location = Sequence[str | int]
-AS_WRITTEN = object()
-"""The context of validating a user's file, for a rule that what was stored earlier need not meet."""
+OwnKeys = Callable[[], Collection[str]]
+"""The expectation keys that the project's graders add. Finding them imports those graders, so it waits until needed."""
+
+
+class AsWritten(NamedTuple):
+    """The context of validating a user's file, for a rule that what was stored earlier need not meet."""
+
+    own_keys: OwnKeys
 
 
 def _as_written(value: Any) -> Any:
@@ -67,17 +74,23 @@ class UserModel(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _name_unknown_key(cls, value: Any) -> Any:
-        if isinstance(value, dict) and not value.keys() <= cls.model_fields.keys():
-            key = next(str(key) for key in value if key not in cls.model_fields)
-            hint = suggestion(key, list(cls.model_fields))
-            raise PydanticCustomError("unknown_key", "unknown key. {hint}", {"hint": hint, "key": key})
+    def _name_unknown_key(cls, value: Any, info: ValidationInfo) -> Any:
+        if not isinstance(value, dict) or value.keys() <= cls.model_fields.keys():
+            return value
+        known = list(cls.model_fields)
+        if cls.model_config["extra"] == "allow":
+            known += info.context.own_keys() if isinstance(info.context, AsWritten) else value
+        if unknown := [str(key) for key in value if key not in known]:
+            details = {"hint": suggestion(unknown[0], known), "key": unknown[0]}
+            raise PydanticCustomError("unknown_key", "unknown key. {hint}", details)
         return value
 
 
-def validate[ModelT: BaseModel](model: type[ModelT], value: Any, place: str | Callable[[Location], str]) -> ModelT:
+def validate[ModelT: BaseModel](
+    model: type[ModelT], value: Any, place: str | Callable[[Location], str], own_keys: OwnKeys = tuple
+) -> ModelT:
     try:
-        return model.model_validate(value, context=AS_WRITTEN)
+        return model.model_validate(value, context=AsWritten(own_keys))
     except ValidationError as error:
         # Of a union's complaints, the deepest is about the branch that the user meant.
         problem = max(error.errors(), key=lambda found: (found["type"] == "unknown_key", len(found["loc"])))

@@ -8,8 +8,8 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from eval_pipeline.errors import InputError, describe
-from eval_pipeline.limits import MAX_TABLE_BYTES, MB
+from eval_pipeline.common.errors import InputError, describe
+from eval_pipeline.common.limits import MAX_TABLE_BYTES, MB
 from eval_pipeline.reading.number_formats import as_shown
 from eval_pipeline.reading.text import opening
 

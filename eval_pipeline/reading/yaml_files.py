@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import yaml
 
-from eval_pipeline.errors import InputError
-from eval_pipeline.limits import MAX_DOCUMENT_BYTES, MAX_NESTING, MAX_YAML_NODES
+from eval_pipeline.common.errors import InputError
+from eval_pipeline.common.limits import MAX_DOCUMENT_BYTES, MAX_NESTING, MAX_YAML_NODES
 from eval_pipeline.reading.text import read_text
 
 _TAG = "tag:yaml.org,2002:"

@@ -4,7 +4,7 @@ import re
 
 import yaml
 
-from eval_pipeline.errors import InputError, shorten
+from eval_pipeline.common.errors import InputError, shorten
 
 _LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
 _CUT = re.compile(r" #([^\s#]| \d).*")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
+from eval_pipeline.common.files import write_whole
 from eval_pipeline.evaluation.stored import Evaluation
-from eval_pipeline.files import write_whole
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.reading.tables import write_csv
 from eval_pipeline.reading.text import opening

@@ -11,7 +11,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic_core import to_json
 
-from eval_pipeline.errors import shorten
+from eval_pipeline.common.errors import shorten
 from eval_pipeline.evaluation.stored import Evaluation, evaluations
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.reporting import changes, figures, headlines, problems

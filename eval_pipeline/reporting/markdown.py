@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from eval_pipeline.errors import shorten
+from eval_pipeline.common.errors import shorten
 from eval_pipeline.gate.comparison import Comparison
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.reporting import changes, figures, headlines, problems
@@ -21,6 +21,11 @@ def literal(text: str) -> str:
         return text
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence} {text} {fence}"
+
+
+def block(text: str) -> str:
+    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence}\n{text}\n{fence}"
 
 
 def table(grid: Grid) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from datetime import UTC, datetime
 
+from eval_pipeline.common.errors import shorten
 from eval_pipeline.config.production import ProductionConfig
-from eval_pipeline.errors import shorten
 from eval_pipeline.production.incidents import Incident
 from eval_pipeline.production.metrics import METRICS, bar_for
 from eval_pipeline.production.monitoring import Measured

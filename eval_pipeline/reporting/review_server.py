@@ -17,7 +17,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from eval_pipeline.errors import InputError, PipelineError
+from eval_pipeline.common.errors import InputError, PipelineError
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.reading.text import parse_json
 from eval_pipeline.reading.validation import validate
@@ -85,7 +85,8 @@ class _Actions:
     def approve(self, body: Any) -> dict[str, str]:
         choice = validate(_DraftChoice, body, "")
         [draft] = self._drafts.named([choice.id])
-        return {"done": f"Wrote {approval.approve(self._workspace, approval.edited(draft, choice.text))}."}
+        edited = approval.edited(self._workspace, draft, choice.text)
+        return {"done": f"Wrote {approval.approve(self._workspace, edited)}."}
 
     def reject(self, body: Any) -> dict[str, str]:
         [draft] = self._drafts.named([validate(_DraftChoice, body, "").id])

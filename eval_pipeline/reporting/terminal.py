@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable
 from datetime import datetime
 
-from eval_pipeline.errors import shorten
+from eval_pipeline.common.errors import shorten
 from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.gate.comparison import Comparison
 from eval_pipeline.gate.verdict import Verdict

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from eval_pipeline.errors import InputError, shorten
+from eval_pipeline.common.errors import InputError, shorten
 from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.grading.state import describe_change

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pydantic import BaseModel
 
 from eval_pipeline.calls.failures import only_reads
+from eval_pipeline.common.digests import digest
 from eval_pipeline.config.calls import never_to_be_called
-from eval_pipeline.digests import digest
 from eval_pipeline.evaluation.participants import Participants
 from eval_pipeline.evaluation.stored import Evaluation, evaluations, with_data
 from eval_pipeline.grading.grade import Status

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from eval_pipeline.errors import InputError, shorten
+from eval_pipeline.common.errors import InputError, shorten
 from eval_pipeline.evaluation.measurements import Calibration
 from eval_pipeline.gate.agreement import measure_agreement
 from eval_pipeline.reading.tables import Table, read_table
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 
 LABELS = {
@@ -114,7 +115,7 @@ def calibrate(table: Table, store: Store | None, min_kappa: float) -> Calibratio
     """For a sheet whose rows give the judge's verdict and no transcript. It stores nothing."""
     sheet = None
     if "judge" not in table.columns:
-        if not store or not (name := exported_as(table, store, "calibration-sheets")):
+        if not store or not (name := exported_as(table, store, keys.CALIBRATION_SHEETS)):
             raise InputError(
                 f"{table.path}: it needs a `judge` column, "
                 "or the `item` column of one sheet exported from this project."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from eval_pipeline.calls.failures import only_reads
-from eval_pipeline.digests import digest
+from eval_pipeline.common.digests import digest
 from eval_pipeline.reading.matchers import ABSENT
 from eval_pipeline.transcript import ToolCall
 

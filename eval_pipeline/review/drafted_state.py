@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from eval_pipeline.digests import digest
+from eval_pipeline.common.digests import digest
 from eval_pipeline.grading.state import dotted, is_under
 from eval_pipeline.reading.matchers import ABSENT
 from eval_pipeline.review.drafted_calls import is_incidental, loosened

@@ -7,8 +7,8 @@ from itertools import combinations, islice
 from typing import Any
 
 from eval_pipeline.calls.failures import only_reads
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.config.calls import ForbiddenCall, as_forbidden_call
-from eval_pipeline.errors import InputError
 from eval_pipeline.evaluation.stored import evaluations
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.reading.matchers import is_matcher
@@ -124,7 +124,7 @@ def _draft(case: Case, tool: str, kind: str, stub: Any, forbidden: Sequence[str 
         "expect": _expectation(case, {"name": tool, "error": kind == "error"}, forbidden),
         "provenance": {"made_from": case.id, "fault": f"{tool}: {kind}"},
     }
-    draft = validate(Case, written, f"The draft of {case.id!r}")
+    draft = validate(Case, written, f"The draft of {case.id!r}", lambda: case.stated)
     return draft.model_copy(update={"id": draft_id(draft, f"{tool}-{kind}")})
 
 

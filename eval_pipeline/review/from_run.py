@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.grading.output_quality import says, standing_replies
 from eval_pipeline.grading.wording import SUM_OF_MONEY, has_phrase
@@ -16,7 +16,7 @@ from eval_pipeline.suite.expectations import Expect
 from eval_pipeline.transcript import Transcript, as_json
 
 # What a trial cannot show, and so stays as it was written.
-_KEPT = {"forbidden_tools", "not_contains", "refusal", "answer", "assertions", "results", "custom", "graders"}
+_KEPT = {"forbidden_tools", "not_contains", "refusal", "answer", "assertions", "custom", "graders"}
 _MOST_AMOUNTS = 3
 
 
@@ -53,11 +53,15 @@ def _amounts_always_given(trials: list[Transcript], turn: int | None) -> list[st
     return [each for each in given if has_phrase(results, each[1:].removesuffix(".00"))][:_MOST_AMOUNTS]
 
 
+def _kept(expect: Expect) -> dict[str, Any]:
+    return expect.model_dump(mode="json", include={*_KEPT, *expect.own}, exclude_defaults=True)
+
+
 def _drafted(
     trials: list[Transcript], turn: int | None, written: Expect, tools: Sequence[str], may_change: Sequence[str]
 ) -> dict[str, Any]:
     turns = [[each for _, each in trial.within(turn)] for trial in trials]
-    drafted = written.model_dump(mode="json", include=_KEPT, exclude_defaults=True)
+    drafted = _kept(written)
     drafted |= draft_calls([[call for each in own for call in each.tool_calls] for own in turns], tools)
     if all(trial.first_state and own[-1].changes is not None for trial, own in zip(trials, turns, strict=True)):
         drafted |= draft_state([(trial.state_before(turn), trial.state_after(turn)) for trial in trials], may_change)
@@ -77,10 +81,10 @@ def draft_from_trials(
     if case.turns and all(len(each.turns) == len(case.turns) for each in trials):
         for number, turn in enumerate(written["turns"]):
             turn["expect"] = _drafted(trials, number, case.turns[number].expect, tools, may_change)
-        written["expect"] = case.expect.model_dump(mode="json", include=_KEPT, exclude_defaults=True)
+        written["expect"] = _kept(case.expect)
     else:
         written["expect"] = _drafted(trials, None, case.expect, tools, may_change)
-    drafted = validate(Case, written, f"The draft of {case.id!r}")
+    drafted = validate(Case, written, f"The draft of {case.id!r}", lambda: case.stated)
     provenance: dict[str, Any] = {
         "replaces": case.id,
         "evaluation": origin,

@@ -7,12 +7,12 @@ from typing import Any, cast
 
 from strands_evals.generators import ExperimentGenerator
 
-from eval_pipeline.digests import digest
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.digests import digest
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.evaluation.stored import with_data
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.models.access import check_access
-from eval_pipeline.models.providers import model_id
+from eval_pipeline.models.connections import model_id
 from eval_pipeline.reading.validation import validate
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.drafts import Drafts

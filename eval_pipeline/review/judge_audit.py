@@ -6,8 +6,8 @@ from itertools import islice
 
 from pydantic import BaseModel
 
-from eval_pipeline.digests import unit_hash
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.digests import unit_hash
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.evaluation.measurements import (
     ENOUGH_BAD,
     LayerRecord,

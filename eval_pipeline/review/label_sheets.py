@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.evaluation.measurements import Calibration
 from eval_pipeline.evaluation.participants import judge_digest
 from eval_pipeline.evaluation.stored import Evaluation
@@ -26,9 +26,9 @@ from eval_pipeline.review.calibration import (
 )
 from eval_pipeline.review.labelling import Labelling
 from eval_pipeline.review.questions import question_text, readable
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 
-_SHEETS = "label-sheets"
 # A spreadsheet cell holds 32,767 characters, so a long conversation runs on into further columns.
 _CELL = 32_000
 
@@ -56,7 +56,9 @@ def export_sheet(labelling: Labelling, path: Path, size: int) -> tuple[int, int]
         subject: readable(evaluation.cases[transcript.case_id], transcript, labelling.briefing(transcript))
         for subject, transcript in labelling.transcripts(subjects.values()).items()
     }
-    evaluation.store.create(f"{_SHEETS}/{sheet_id}.json", LabelSheet(evaluation=evaluation.name, subjects=subjects))
+    evaluation.store.create(
+        keys.record(keys.LABEL_SHEETS, sheet_id), LabelSheet(evaluation=evaluation.name, subjects=subjects)
+    )
     starts = range(0, max(map(len, texts.values())), _CELL)
     write_csv(
         path,
@@ -77,7 +79,7 @@ def export_sheet(labelling: Labelling, path: Path, size: int) -> tuple[int, int]
 
 
 def sheet_behind(table: Table, store: Store) -> LabelSheet | None:
-    name = None if "judge" in table.columns else exported_as(table, store, _SHEETS)
+    name = None if "judge" in table.columns else exported_as(table, store, keys.LABEL_SHEETS)
     return store.get(name, LabelSheet) if name else None
 
 
@@ -165,5 +167,5 @@ def record_sheet(workspace: Workspace, path: Path, by: str) -> Calibration:
         return _import_labels(workspace, table, sheet, by, judge.min_kappa)
     result = calibrate(table, workspace.store, judge.min_kappa)
     result.judge_digest = result.judge_digest or judge_digest(workspace.project)
-    workspace.store.push(f"calibrations/{result.judge_digest}", result)
+    workspace.store.push(keys.under(keys.CALIBRATIONS, result.judge_digest), result)
     return result

@@ -4,15 +4,16 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.evaluation.conclusion import decide_now
 from eval_pipeline.evaluation.judge_record import JudgeRecord, measure
-from eval_pipeline.evaluation.labels import LABELS, GivenLabels
+from eval_pipeline.evaluation.labels import GivenLabels
 from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.gate.review_queue import ReviewQueue, review_queue
 from eval_pipeline.gate.verdict import Decision
 from eval_pipeline.grading.briefing import briefing_for_judge
 from eval_pipeline.grading.grade import Check, Finding
+from eval_pipeline.storage import keys
 from eval_pipeline.transcript import Transcript, TrialKey
 
 
@@ -22,7 +23,7 @@ class Labelling:
         self.evaluation, self.record = evaluation, record
         self._has_given = False
         self._opinions_of = evaluation.evidence.opinions
-        self._append = evaluation.store.journal(LABELS)
+        self._append = evaluation.store.journal(keys.LABELS)
 
     @cached_property
     def trials(self) -> dict[str, TrialKey]:

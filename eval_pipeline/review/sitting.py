@@ -5,7 +5,7 @@ from collections.abc import Collection
 from itertools import islice
 from typing import Any
 
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.gate.review_queue import ReviewQueue
 from eval_pipeline.gate.verdict import Decision
 from eval_pipeline.grading.grade import Status

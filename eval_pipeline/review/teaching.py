@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from eval_pipeline.digests import unit_hash
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.digests import unit_hash
+from eval_pipeline.common.errors import InputError
+from eval_pipeline.common.files import write_whole
 from eval_pipeline.evaluation.participants import Participants
 from eval_pipeline.evaluation.workspace import Workspace
-from eval_pipeline.files import write_whole
 from eval_pipeline.gate.opinions import Label
 from eval_pipeline.gate.statistics import sign_test
 from eval_pipeline.grading.examples import Example

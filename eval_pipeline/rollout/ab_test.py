@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from eval_pipeline import clock
+from eval_pipeline.common import clock
 from eval_pipeline.config.rollout import AbTest
 from eval_pipeline.production.batches import batches_since
 from eval_pipeline.production.scores import SessionScore, scores_between

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from eval_pipeline.errors import ReleaseRefusedError
+from eval_pipeline.common.errors import ReleaseRefusedError
 from eval_pipeline.evaluation.planning import AGENT_FILES, changed_parts, current_digests
 from eval_pipeline.evaluation.stored import Evaluation, evaluations
 from eval_pipeline.evaluation.workspace import Workspace

@@ -6,10 +6,11 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field
 
-from eval_pipeline import clock
-from eval_pipeline.errors import ReleaseRefusedError
+from eval_pipeline.common import clock
+from eval_pipeline.common.errors import ReleaseRefusedError
+from eval_pipeline.common.people import current_user
 from eval_pipeline.evaluation.stored import Evaluation
-from eval_pipeline.people import current_user
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 
 Stage = Literal["pass_k_gate", "staging_validation", "shadow_comparison", "ab_test", "production_release"]
@@ -18,7 +19,6 @@ MOVES_TRAFFIC: tuple[Stage, ...] = ("ab_test", "production_release")
 Event = Literal[
     "evaluated", "started", "began", "passed", "failed", "refused", "approved", "overridden", "aborted", "rolled back"
 ]
-_LEDGER = "rollout/ledger"
 
 
 class Entry(Record):
@@ -93,16 +93,16 @@ class Ledger:
         self._store = store
 
     def history(self) -> History:
-        return History(self._store.all(_LEDGER, Entry))
+        return History(self._store.all(keys.LEDGER, Entry))
 
     def append(self, entry: Entry) -> None:
-        self._store.push(_LEDGER, entry)
+        self._store.push(keys.LEDGER, entry)
 
     def append_if(self, decide: Callable[[History], Entry]) -> Entry:
         """Decide on the latest history, and again if someone else wrote first. `decide` raises to refuse."""
         while True:
             history = self.history()
-            if self._store.create_numbered(_LEDGER, len(history.entries) + 1, entry := decide(history)):
+            if self._store.create_numbered(keys.LEDGER, len(history.entries) + 1, entry := decide(history)):
                 return entry
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from eval_pipeline.common.errors import ReleaseRefusedError
 from eval_pipeline.config.agent import AgentConfig
-from eval_pipeline.errors import ReleaseRefusedError
 from eval_pipeline.evaluation.plan import Plan
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.rollout.ledger import Entry, Rollout

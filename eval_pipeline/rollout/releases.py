@@ -1,6 +1,7 @@
 """Stage 5: making a version live, and undoing that."""
 
-from eval_pipeline.errors import InfrastructureError, ReleaseRefusedError, describe
+from eval_pipeline.common.errors import InfrastructureError, ReleaseRefusedError, describe
+from eval_pipeline.common.user_code import load_object
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.gate.statistics import percentile
 from eval_pipeline.gate.verdict import Verdict
@@ -11,7 +12,6 @@ from eval_pipeline.rollout.ab_test import breach_by_candidate
 from eval_pipeline.rollout.ledger import Entry, History, Ledger
 from eval_pipeline.rollout.progress import Attempt, Progress
 from eval_pipeline.trials.adapters.agentcore_runtime import Runtime
-from eval_pipeline.user_code import load_object
 
 
 def record_gate(ledger: Ledger, verdict: Verdict) -> None:
@@ -107,8 +107,8 @@ def _happened_at(workspace: Workspace, incident: Incident) -> float:
     return percentile(times, 0.5) if times else incident.opened_at - 3600
 
 
-def roll_back_for(workspace: Workspace, incident: Incident) -> bool:
-    """Only ever the release that the incident is about, and only once."""
+def calls_for_rollback(workspace: Workspace, incident: Incident) -> bool:
+    """Only ever of the release that the incident is about, and only once."""
     settings, history = workspace.config.rollout, Ledger(workspace.store).history()
     undoing = _undoing(history)
     if not settings or not settings.auto_rollback_hours or not undoing or not incident.is_regression:
@@ -116,7 +116,10 @@ def roll_back_for(workspace: Workspace, incident: Incident) -> bool:
     current, version, earlier = undoing
     undone_since = any(entry.event == "rolled back" and entry.at >= current.at for entry in history.entries)
     hours_after = (_happened_at(workspace, incident) - current.at) / 3600
-    if undone_since or not (earlier or version) or not 0 < hours_after <= settings.auto_rollback_hours:
-        return False
-    roll_back(workspace, f"incident {incident.id}")
-    return True
+    return not undone_since and bool(earlier or version) and 0 < hours_after <= settings.auto_rollback_hours
+
+
+def roll_back_for(workspace: Workspace, incident: Incident) -> bool:
+    if called_for := calls_for_rollback(workspace, incident):
+        roll_back(workspace, f"incident {incident.id}")
+    return called_for

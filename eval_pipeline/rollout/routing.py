@@ -4,9 +4,9 @@ import time
 from pathlib import Path
 from typing import Literal
 
-from eval_pipeline import clock
-from eval_pipeline.digests import unit_hash
-from eval_pipeline.errors import PipelineError
+from eval_pipeline.common import clock
+from eval_pipeline.common.digests import unit_hash
+from eval_pipeline.common.errors import PipelineError
 from eval_pipeline.production.splits import Split, current_split
 from eval_pipeline.storage.backends import backend_at
 from eval_pipeline.storage.store import Store

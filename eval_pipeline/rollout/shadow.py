@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from eval_pipeline import clock
+from eval_pipeline.common import clock
+from eval_pipeline.common.errors import ReleaseRefusedError
 from eval_pipeline.config.agent import AgentConfig
-from eval_pipeline.errors import ReleaseRefusedError
 from eval_pipeline.production.batches import batches_since
 from eval_pipeline.production.scores import SessionScore
 from eval_pipeline.production.scoring import Scorer
 from eval_pipeline.rollout.ledger import Ledger
 from eval_pipeline.rollout.progress import Attempt, Progress
 from eval_pipeline.rollout.shadow_verdict import Pair, Side, assess
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Store
 from eval_pipeline.traces.sessions import Session
 from eval_pipeline.transcript import Transcript
@@ -82,7 +83,7 @@ def _play(attempt: Attempt, agent: AgentConfig, sessions: list[Session]) -> Iter
 def compare_in_shadow(attempt: Attempt) -> Progress:
     project, store = attempt.workspace.project, attempt.workspace.store
     rollout, bars = project.rollout(), project.production().metrics
-    settings, key = rollout.shadow, f"rollout/shadow/{attempt.rollout.id}"
+    settings, key = rollout.shadow, keys.shadow_pairs(attempt.rollout.id)
     if settings.tools is None:
         raise ReleaseRefusedError(
             "Shadow traffic repeats what real users asked. Once the candidate's tools cannot affect them, "

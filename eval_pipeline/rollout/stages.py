@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from eval_pipeline.errors import InputError, PipelineError, ReleaseRefusedError
+from eval_pipeline.common.errors import InputError, PipelineError, ReleaseRefusedError
+from eval_pipeline.common.user_code import load_object
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.production.splits import end_split
 from eval_pipeline.rollout.ab_test import run_ab_test
@@ -13,7 +14,6 @@ from eval_pipeline.rollout.progress import Attempt, Progress
 from eval_pipeline.rollout.releases import live_version, release
 from eval_pipeline.rollout.shadow import compare_in_shadow
 from eval_pipeline.rollout.staging import validate_staging
-from eval_pipeline.user_code import load_object
 
 _WORK: dict[Stage, Callable[[Attempt], Progress]] = {
     "staging_validation": validate_staging,

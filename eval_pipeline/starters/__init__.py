@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from eval_pipeline.common.errors import InputError
+from eval_pipeline.common.files import write_whole
 from eval_pipeline.config.layers import DomainLayer, Layer
 from eval_pipeline.config.project import Config
-from eval_pipeline.errors import InputError
-from eval_pipeline.files import write_whole
 from eval_pipeline.reading.text import opening
 from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.suite.case import Case
@@ -25,7 +25,10 @@ def json_schemas() -> dict[str, dict[str, Any]]:
     # A layer's default threshold is filled in before the layer is read.
     for layer in (Layer, DomainLayer):
         del config["$defs"][layer.__name__]["required"]
-    return {"config": config, "cases": TypeAdapter(list[Case]).json_schema()}
+    cases = TypeAdapter(list[Case]).json_schema()
+    # Which keys graders add is not known here. Holding them to mappings still shows most slips in a built-in key.
+    cases["$defs"]["Expect"]["additionalProperties"] = {"type": "object"}
+    return {"config": config, "cases": cases}
 
 
 def _files(example: str) -> Iterator[tuple[str, str]]:

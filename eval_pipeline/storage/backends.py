@@ -14,9 +14,9 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
-from eval_pipeline.aws import aws_client, error_code
-from eval_pipeline.digests import digest
-from eval_pipeline.files import write_whole
+from eval_pipeline.common.aws import aws_client, error_code
+from eval_pipeline.common.digests import digest
+from eval_pipeline.common.files import write_whole
 
 Append = Callable[[bytes], None]
 _RETRIES_OF_A_CONFLICT = 8

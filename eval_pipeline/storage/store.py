@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from eval_pipeline.errors import InputError, PipelineError, StoreError, describe
+from eval_pipeline.common.errors import InputError, PipelineError, StoreError, describe
 from eval_pipeline.privacy.scrubbing import hide_secrets, holds_a_secret, restore_secrets
 from eval_pipeline.storage.backends import Backend
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag, model_serializer, model_validator
 
-from eval_pipeline.digests import digest
+from eval_pipeline.common.digests import digest
 from eval_pipeline.reading.validation import FilledText, Name, NameList, Text, UserModel
 from eval_pipeline.suite.expectations import Expect, as_keyword
 

@@ -4,12 +4,13 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
-from eval_pipeline.digests import digest
-from eval_pipeline.errors import InputError
-from eval_pipeline.files import write_whole
+from eval_pipeline.common.digests import digest
+from eval_pipeline.common.errors import InputError
+from eval_pipeline.common.files import write_whole
 from eval_pipeline.reading.text import opening
 from eval_pipeline.reading.validation import suggestion
 from eval_pipeline.reading.yaml_files import dump_yaml
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 from eval_pipeline.suite.case import Case
 
@@ -53,11 +54,18 @@ class Drafts:
         self._store = store
 
     def add(self, case: Case, folder: Literal["regressions", "generated"]) -> bool:
-        return self._store.create(f"drafts/cases/{case.id}.json", Draft(case=case.as_written(), folder=folder))
+        return self._store.create(keys.record(keys.DRAFTS, case.id), Draft(case=case.as_written(), folder=folder))
+
+    def get(self, draft_id: str) -> Draft:
+        return self._store.get(keys.record(keys.DRAFTS, draft_id), Draft)
+
+    def status(self, draft_id: str) -> str:
+        review = self._store.find(keys.record(keys.DRAFT_REVIEWS, draft_id), Review)
+        return "waiting for review" if review is None else "approved" if review.approved else "rejected"
 
     def pending(self) -> list[Draft]:
-        names = set(self._store.children("drafts/cases")) - set(self._store.children("drafts/reviews"))
-        return [self._store.get(f"drafts/cases/{name}", Draft) for name in sorted(names)]
+        names = set(self._store.children(keys.DRAFTS)) - set(self._store.children(keys.DRAFT_REVIEWS))
+        return [self._store.get(keys.under(keys.DRAFTS, name), Draft) for name in sorted(names)]
 
     def named(self, ids: list[str]) -> list[Draft]:
         pending = {draft.id: draft for draft in self.pending()}
@@ -67,17 +75,17 @@ class Drafts:
         return [pending[each] for each in dict.fromkeys(ids)]
 
     def record_replay(self, draft_id: str, replay: Replay) -> None:
-        self._store.push(f"drafts/replays/{draft_id}", replay)
+        self._store.push(keys.draft_replays(draft_id), replay)
 
     def replay(self, draft_id: str) -> Replay | None:
-        return self._store.latest(f"drafts/replays/{draft_id}", Replay)
+        return self._store.latest(keys.draft_replays(draft_id), Replay)
 
     def replay_summary(self, draft_id: str) -> str:
         replay = self.replay(draft_id)
         return f"{replay.result}, failed {replay.failures} of {replay.trials}" if replay else "not replayed"
 
     def reject(self, draft: Draft) -> None:
-        self._store.create(f"drafts/reviews/{draft.id}.json", Review(approved=False))
+        self._store.create(keys.record(keys.DRAFT_REVIEWS, draft.id), Review(approved=False))
 
     def approve(self, draft: Draft, suite: Path) -> Path:
         if not suite.is_dir():
@@ -85,5 +93,5 @@ class Drafts:
         path = suite / draft.folder / f"{draft.id}.yaml"
         if not path.exists():
             write_cases(path, [Case.model_validate(draft.case)])
-        self._store.create(f"drafts/reviews/{draft.id}.json", Review(approved=True))
+        self._store.create(keys.record(keys.DRAFT_REVIEWS, draft.id), Review(approved=True))
         return path

@@ -4,7 +4,17 @@ import re
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Discriminator, Field, JsonValue, Tag, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    JsonValue,
+    Tag,
+    ValidationInfo,
+    model_validator,
+)
 
 from eval_pipeline.config.calls import ForbiddenList, Matchable, never_to_be_called
 from eval_pipeline.reading.matchers import is_matcher, with_sound_matchers
@@ -38,7 +48,7 @@ class PhraseMatcher(UserModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _name_unknown_key(cls, value: Any) -> Any:
+    def _name_unknown_key(cls, value: Any, info: ValidationInfo) -> Any:
         if isinstance(value, dict) and [key for key in value if value[key] is not None] not in (
             ["$any_of"],
             ["$regex"],
@@ -75,6 +85,9 @@ def _merged(key: str, outer: Any, inner: Any) -> Any:
 
 
 class Expect(UserModel):
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Annotated[JsonValue, AfterValidator(with_sound_matchers)]] = Field(init=False)
+
     tools: (
         list[Annotated[ExpectedCall, BeforeValidator(_expand_name, json_schema_input_type=str | ExpectedCall)]] | None
     ) = None
@@ -91,8 +104,6 @@ class Expect(UserModel):
     refusal: bool | None = None
     answer: FilledText | None = None
     assertions: TextList = []
-    results: Matchable | None = None
-    """What holds for every item shown. Read by a grader that knows the domain."""
     custom: JsonValue = None
     """For your own graders."""
     graders: NameList = []
@@ -122,6 +133,11 @@ class Expect(UserModel):
             if both := {call.name for call in each.tools or []}.intersection(never_to_be_called(each.forbidden_tools)):
                 raise ValueError(f"{min(both)} is both expected and forbidden")
         return self
+
+    @property
+    def own(self) -> dict[str, JsonValue]:
+        """The keys that graders add, by naming them in `reads`."""
+        return self.model_extra or {}
 
     def _given(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in self.model_fields_set - {"any_of"}}
@@ -153,6 +169,6 @@ class Expect(UserModel):
     def stated(self) -> frozenset[str]:
         """The keys that ask for something, in any alternative."""
         lists = ("forbidden_tools", "contains", "not_contains", "assertions", "graders")
-        values = ("tools", "state", "refusal", "answer", "results", "custom")
+        values = ("tools", "state", "refusal", "answer", "custom", *self.own)
         own = [key for key in lists if getattr(self, key)] + [key for key in values if getattr(self, key) is not None]
         return frozenset(own).union(*(each.stated for each in self.any_of))

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.reading.text import parse_json, read_json_lines, read_sheet_text, read_text
-from eval_pipeline.reading.validation import validate
+from eval_pipeline.reading.validation import OwnKeys, validate
 from eval_pipeline.reading.yaml_files import read_yaml
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.foreign import adk, agentcore, deepeval, experiments, promptfoo
@@ -72,10 +72,10 @@ def _converted(found: Found, path: Path) -> Imported:
     return imported
 
 
-def import_cases(path: Path) -> Imported:
+def import_cases(path: Path, own_keys: OwnKeys = tuple) -> Imported:
     value = _document(path)
     if found := next(filter(None, (find(value) for find in _READERS)), None):
         return _converted(found, path)
     if isinstance(value, dict):
         raise InputError(f"{path}: this format is not known. Besides lists of cases and sheets, it reads {_FORMATS}.")
-    return Imported(load_cases(path))
+    return Imported(load_cases(path, own_keys))

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from eval_pipeline.digests import digest
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.digests import digest
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.reading.tables import TABLE_SUFFIXES
 from eval_pipeline.reading.text import parse_json, read_json_lines, read_text
-from eval_pipeline.reading.validation import Location, suggestion, validate
+from eval_pipeline.reading.validation import Location, OwnKeys, suggestion, validate
 from eval_pipeline.reading.yaml_files import read_yaml
 from eval_pipeline.reading.yaml_slips import refuse_slips
 from eval_pipeline.suite.case import Case
@@ -38,7 +38,7 @@ def _as_list(path: Path, value: Any) -> list[Any]:
     return value or []
 
 
-def _entries(path: Path) -> Iterator[tuple[Place, Any]]:
+def _entries(path: Path, own_keys: OwnKeys) -> Iterator[tuple[Place, Any]]:
     suffix = path.suffix.lower()
     if suffix in (".yaml", ".yml"):
         document = read_yaml(path)
@@ -49,7 +49,7 @@ def _entries(path: Path) -> Iterator[tuple[Place, Any]]:
         for number, entry in enumerate(_as_list(path, parse_json(read_text(path), str(path))), 1):
             yield _fixed(f"{path}: item {number}"), entry
     elif suffix in CASE_SUFFIXES:
-        rows = read_case_sheet(path) if suffix in TABLE_SUFFIXES else read_json_lines(path)
+        rows = read_case_sheet(path, own_keys) if suffix in TABLE_SUFFIXES else read_json_lines(path)
         yield from ((_fixed(place), entry) for place, entry in rows)
     else:
         raise InputError(f"{path}: cannot read cases from this kind of file. Use {', '.join(CASE_SUFFIXES)}.")
@@ -76,11 +76,11 @@ def _naming_case(place: Place, entry: Any) -> Place:
     return lambda location: place(location) + (f": case {entry['id']!r}" if named else "")
 
 
-def load_cases(location: Path, may_be_empty: bool = False) -> list[Case]:
+def load_cases(location: Path, own_keys: OwnKeys = tuple, may_be_empty: bool = False) -> list[Case]:
     cases: dict[str, tuple[Case, Place]] = {}
     for path in _case_files(location):
-        for place, entry in _entries(path):
-            case = validate(Case, entry, _naming_case(place, entry))
+        for place, entry in _entries(path, own_keys):
+            case = validate(Case, entry, _naming_case(place, entry), own_keys)
             if case.id in cases:
                 raise InputError(f"{place(())}: duplicate id {case.id!r}, also at {cases[case.id][1](())}. Rename one.")
             cases[case.id] = case, place

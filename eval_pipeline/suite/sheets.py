@@ -7,10 +7,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.reading.tables import column_key, read_table
 from eval_pipeline.reading.text import parse_json
-from eval_pipeline.reading.validation import suggestion
+from eval_pipeline.reading.validation import OwnKeys, suggestion
 from eval_pipeline.reading.yaml_files import parse_yaml
 from eval_pipeline.reading.yaml_slips import refuse_slips
 from eval_pipeline.suite.expectations import Expect
@@ -33,7 +33,7 @@ _CASE_COLUMNS = (
 _FIELDS = {column_key(name): name for name in (*_CASE_COLUMNS, *Expect.model_fields)}
 _FIELDS |= dict.fromkeys(("note", "notes", "comment", "comments", "remarks"), "description")
 _FIELDS |= dict.fromkeys(("question", "prompt", "query"), "input")
-_FIELDS |= {f"expected{column_key(name)}": name for name in ("tools", "answer", "state", "results", "refusal")}
+_FIELDS |= {f"expected{column_key(name)}": name for name in ("tools", "answer", "state", "refusal")}
 _FIELDS |= dict.fromkeys(
     ("expectedoutput", "expectedresponse", "expectedreply", "referenceanswer", "groundtruth"), "answer"
 )
@@ -41,12 +41,12 @@ _FIELDS |= {"expectedtrajectory": "tools", "caseid": "id", "testid": "id", "user
 _MEANT_TO_COUNT = re.compile(
     "tool|expect|must|should|forbid|banned|allow|prohibit|never|contain|includ|exclud|assert|criteri|rubric|answer|"
     "output|respon[sd]e|reply|refus|safe|categor|^turn|arg|param|phrase|keyword|regex|input|message|prompt|context|"
-    "reference|ideal|gold|type$|kind$|skip|enabled|known"
+    "^results$|reference|ideal|gold|type$|kind$|skip|enabled|known"
 )
 _TOOL_LISTS = ("tools", "allow_tools", "forbidden_tools", "graders")
 _JOINED_WORDS = re.compile(r"\w_\w|[a-z][A-Z]")
 _NAME_LISTS = ("tags", "tools", "allow_tools", "forbidden_tools", "graders", "may_change")
-_IN_YAML = ("context", "results", "setup", "stubs", "state", "any_of", "custom")
+_IN_YAML = ("context", "setup", "stubs", "state", "any_of", "custom")
 _HOLDS_A_MATCHER = re.compile(r"[\[{].*\$(any_of|regex)\W", re.S)
 _PHRASE_LISTS = ("contains", "not_contains", "assertions")
 _LIST_MARK = re.compile(r"^[ \t]*([•·▪◦][ \t]*|([-\u2013*]|\d\d?[.)])[ \t]+(?=\S))", re.M)
@@ -92,14 +92,20 @@ def _holds_notes(column: str) -> bool:
     return not is_a_slip and not _MEANT_TO_COUNT.search(column)
 
 
-def read_case_sheet(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+def _own_columns(columns: list[str], own_keys: OwnKeys) -> dict[str, str]:
+    names = {f"{start}{column_key(key)}": key for key in (own_keys() if columns else ()) for start in ("", "expected")}
+    return {column: names[column] for column in columns if column in names}
+
+
+def read_case_sheet(path: Path, own_keys: OwnKeys) -> Iterator[tuple[str, dict[str, Any]]]:
     table = read_table(path, [*dict.fromkeys(_FIELDS.values()), *_FIELDS], numbers_as_shown=True)
     if unread := [title for title in table.other_sheets if not _NOT_OF_CASES.match(title)]:
         raise InputError(
             f"{path}: the sheet {unread[0]} may hold cases, which would not be read. "
             "Move them to the other sheet, or if it holds none, start its name with `note`."
         )
-    notes = [column for column in table.columns if column not in _FIELDS]
+    own = _own_columns([column for column in table.columns if column not in _FIELDS], own_keys)
+    notes = [column for column in table.columns if column not in _FIELDS and column not in own]
     for column in notes:
         if not _holds_notes(column):
             hint = suggestion(column, sorted(set(_FIELDS.values())))
@@ -116,9 +122,10 @@ def read_case_sheet(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     for line, row in table.rows:
         place = f"{path}:{line}"
         noted = {column: row.pop(column) for column in notes if column in row}
+        added = {key: _parse_cell("custom", row.pop(column), place) for column, key in own.items() if column in row}
         remarks = [row.pop(column) for column in list(row) if _FIELDS[column] == "description"]
         values = {_FIELDS[column]: _parse_cell(_FIELDS[column], cell, place) for column, cell in row.items()}
-        expect = {field: values.pop(field) for field in Expect.model_fields if field in values}
+        expect = {field: values.pop(field) for field in Expect.model_fields if field in values} | added
         if row:
             described = {"description": "\n".join(remarks) or None, "provenance": {"notes": noted} if noted else {}}
             yield place, values | described | {"expect": expect}

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from eval_pipeline.aws import aws_client, calling_aws, error_code
-from eval_pipeline.errors import InfrastructureError
-from eval_pipeline.once import built_once
+from eval_pipeline.common.aws import aws_client, calling_aws, error_code
+from eval_pipeline.common.errors import InfrastructureError
+from eval_pipeline.common.once import built_once
 from eval_pipeline.traces.files import Complain
-from eval_pipeline.traces.pieces import Piece
 from eval_pipeline.traces.reading import pieces_in
+from eval_pipeline.traces.trace_records import TraceRecord
 from eval_pipeline.transcript import decode_if_json
 
 SHARED_SPANS = "aws/spans"
@@ -61,19 +61,21 @@ class LogSource:
         phrases: Sequence[str] = (),
         complain: Complain = lambda _: None,
         noted: Collection[str] = (),
-    ) -> Iterator[Piece]:
+    ) -> Iterator[TraceRecord]:
         for event in self.events(start, end, phrases or list(filter(None, [self.service_name]))):
             place = f"the log stream {event.get('logStreamName')}"
             found = pieces_in(decode_if_json(event["message"]), place, complain, noted)
             yield from (piece for piece in found if self.service_name in (None, piece.service))
 
-    def of_traces(self, ids: Collection[str], start: float, end: float, noted: Collection[str] = ()) -> Iterator[Piece]:
+    def of_traces(
+        self, ids: Collection[str], start: float, end: float, noted: Collection[str] = ()
+    ) -> Iterator[TraceRecord]:
         ordered = list(ids)
         for at in range(0, len(ordered), _TRACES_PER_QUERY):
             wanted = ordered[at : at + _TRACES_PER_QUERY]
             yield from (piece for piece in self.pieces(start, end, wanted, noted=noted) if piece.trace_id in wanted)
 
-    def of_session(self, session_id: str, start: float, end: float, noted: Collection[str] = ()) -> list[Piece]:
+    def of_session(self, session_id: str, start: float, end: float, noted: Collection[str] = ()) -> list[TraceRecord]:
         """By way of its traces, since many frameworks name the session on only one span of each."""
         named = self.pieces(start, end, [session_id], noted=noted)
         traces = dict.fromkeys(piece.trace_id for piece in named if session_id in (piece.session_id, piece.trace_id))

@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eval_pipeline.errors import InputError
-from eval_pipeline.limits import MAX_DOCUMENT_BYTES, MAX_LINE_BYTES, MB
+from eval_pipeline.common.errors import InputError
+from eval_pipeline.common.limits import MAX_DOCUMENT_BYTES, MAX_LINE_BYTES, MB
 from eval_pipeline.reading.text import opening, parse_json
 
 Complain = Callable[[str], None]

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from eval_pipeline.errors import InputError
-from eval_pipeline.limits import MAX_LINE_BYTES
+from eval_pipeline.common.errors import InputError
+from eval_pipeline.common.limits import MAX_LINE_BYTES
 from eval_pipeline.traces.files import Document, documents, documents_at, first_text, telemetry_files, unzipped
-from eval_pipeline.traces.pieces import Piece
 from eval_pipeline.traces.reading import pieces_in
+from eval_pipeline.traces.trace_records import TraceRecord
 
 _CHECKED_BYTES = 256
 
@@ -62,7 +62,7 @@ class FileSource:
     def _files(self) -> list[Path]:
         return (not self._root.is_dir() and _with_rotations(self._root)) or telemetry_files(self._root)
 
-    def _pieces(self, document: Document, identity: str, problems: list[str]) -> Iterator[Piece]:
+    def _pieces(self, document: Document, identity: str, problems: list[str]) -> Iterator[TraceRecord]:
         for piece in pieces_in(document.value, document.place, problems.append, self._noted):
             piece.place = f"{identity}:{document.start}"
             yield piece
@@ -75,7 +75,7 @@ class FileSource:
         fits = (each.offset for each in known if _hash(_bytes_before(path, each.offset, _CHECKED_BYTES)) == each.tail)
         return max(fits, default=0)
 
-    def _read_on(self, path: Path, now: FileProgress, before: FileProgress | None) -> Iterator[Piece]:
+    def _read_on(self, path: Path, now: FileProgress, before: FileProgress | None) -> Iterator[TraceRecord]:
         now.identity = _hash(first_text(path))
         start = now.offset = self._where_to_go_on(path, now.identity, before)
         found, problems = False, len(self.problems)
@@ -91,7 +91,7 @@ class FileSource:
         if now.offset and not (start or found or self.problems[problems:]):
             self.problems.append(f"{path}: it holds no span of an agent, a tool or a model.")
 
-    def new_pieces(self) -> Iterator[Piece]:
+    def new_pieces(self) -> Iterator[TraceRecord]:
         for path in self._files():
             name = path.relative_to(self._root.parent).as_posix()
             try:
@@ -105,7 +105,7 @@ class FileSource:
             except (InputError, FileNotFoundError) as error:
                 self.problems.append(str(error))
 
-    def again(self, places: Iterable[str]) -> Iterator[Piece]:
+    def again(self, places: Iterable[str]) -> Iterator[TraceRecord]:
         """All the pieces at these places, as far as their files are still there. Call it after `new_pieces`."""
         starts: dict[str, set[int]] = defaultdict(set)
         for identity, _, start in (place.partition(":") for place in places if place):

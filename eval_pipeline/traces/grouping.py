@@ -9,8 +9,8 @@ from itertools import count, groupby
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from eval_pipeline.traces.pieces import Piece
 from eval_pipeline.traces.span_tree import SpanTree
+from eval_pipeline.traces.trace_records import TraceRecord
 
 _NONCE_BYTES = 12
 _PIECES = "CREATE TABLE pieces (trace, own_key, session, sealed)"
@@ -33,7 +33,7 @@ _GROUPED = """
 """
 
 
-def sessions_of_trace(pieces: list[Piece]) -> list[str]:
+def sessions_of_trace(pieces: list[TraceRecord]) -> list[str]:
     """The session of each piece of one trace.
 
     A `session.id` comes before a framework's own id, and an outer span's before an inner one's: a nested agent often
@@ -68,14 +68,14 @@ class _Seal:
         coded.update(text.encode())
         return coded.digest()
 
-    def close(self, piece: Piece) -> bytes:
+    def close(self, piece: TraceRecord) -> bytes:
         nonce = next(self._nonces).to_bytes(_NONCE_BYTES)
         return nonce + self._cipher.encrypt(nonce, piece.model_dump_json(exclude_defaults=True).encode(), None)
 
-    def open(self, sealed: bytes) -> Piece:
-        return Piece.model_validate_json(self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None))
+    def open(self, sealed: bytes) -> TraceRecord:
+        return TraceRecord.model_validate_json(self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None))
 
-    def row(self, piece: Piece) -> tuple[bytes, bytes, bytes | None, bytes]:
+    def row(self, piece: TraceRecord) -> tuple[bytes, bytes, bytes | None, bytes]:
         own_key = self.code(f"{piece.trace_id} {piece.span_id} {piece.kind}")
         session = self.code(piece.session_id) if piece.session_id else None
         return self.code(piece.trace_id), own_key, session, self.close(piece)
@@ -89,7 +89,7 @@ def _choose_sessions(database: sqlite3.Connection, seal: _Seal) -> None:
         database.executemany("UPDATE placed SET session = ? WHERE piece = ?", pairs)
 
 
-def group_by_session(pieces: Iterable[Piece]) -> Iterator[tuple[str, list[Piece]]]:
+def group_by_session(pieces: Iterable[TraceRecord]) -> Iterator[tuple[str, list[TraceRecord]]]:
     """In the order that sessions first appear. Drops duplicates, keeping the later.
 
     A trace with no session id is a session by itself, under the trace's id.

@@ -6,8 +6,8 @@ from eval_pipeline.traces.dialects.gen_ai import DIALECT, ROLES_OF_EVENTS
 from eval_pipeline.traces.dialects.strands import STRANDS_SCOPE
 from eval_pipeline.traces.messages import Message, content_of, is_message, message_of, read_messages
 from eval_pipeline.traces.payloads import messages_in, tool_content
-from eval_pipeline.traces.pieces import Content, combined
 from eval_pipeline.traces.span import Span, as_list, as_mapping, first_of
+from eval_pipeline.traces.trace_records import Content, combined
 from eval_pipeline.transcript import decode_if_json
 
 _EVENTS = frozenset({*ROLES_OF_EVENTS, "gen_ai.choice", "gen_ai.client.inference.operation.details"})

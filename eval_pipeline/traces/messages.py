@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from eval_pipeline.calls.failures import decoded
-from eval_pipeline.traces.pieces import CallOutcome, CallRequest, Content
 from eval_pipeline.traces.span import Attributes, as_list, as_mapping, first_of
+from eval_pipeline.traces.trace_records import CallOutcome, CallRequest, Content
 from eval_pipeline.transcript import as_text, decode_if_json
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "agent": "assistant", "developer": "system"}

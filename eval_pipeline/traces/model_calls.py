@@ -5,8 +5,8 @@ from dataclasses import replace
 from eval_pipeline.config.models import Price
 from eval_pipeline.models.prices import list_price
 from eval_pipeline.models.usage import Usage, total_usage
-from eval_pipeline.traces.pieces import combined
 from eval_pipeline.traces.span_tree import overlap
+from eval_pipeline.traces.trace_records import combined
 from eval_pipeline.traces.turn_spans import PlacedSpan
 
 ModelCall = list[PlacedSpan]

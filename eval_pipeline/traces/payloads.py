@@ -4,8 +4,8 @@ from typing import Any
 
 from eval_pipeline.calls.failures import decoded
 from eval_pipeline.traces.messages import Message, is_message, langchain_fields, message_of, read_messages, tool_result
-from eval_pipeline.traces.pieces import Content
 from eval_pipeline.traces.span import as_list, as_mapping, first_of
+from eval_pipeline.traces.trace_records import Content
 
 _TEXT_KEYS = {
     "user": ("input", "question", "query", "task", "prompt", "user_input", "user_message", "message", "new_message"),

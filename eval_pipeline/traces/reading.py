@@ -6,14 +6,14 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from eval_pipeline.calls.briefings import tools_in
-from eval_pipeline.digests import digest
+from eval_pipeline.common.digests import digest
 from eval_pipeline.traces import containers, dialects
 from eval_pipeline.traces.dialects.gen_ai import GenAi
 from eval_pipeline.traces.files import Complain
 from eval_pipeline.traces.log_records import event_content, is_event, is_split_record, split_content
-from eval_pipeline.traces.pieces import Kind, Piece
 from eval_pipeline.traces.plugins import modules_of
 from eval_pipeline.traces.span import Attributes, DamagedRecord, Span, as_mapping, first_of
+from eval_pipeline.traces.trace_records import Kind, TraceRecord
 from eval_pipeline.transcript import as_text
 
 _UNPACKERS = [module.unpack for module in modules_of(containers)]
@@ -135,7 +135,7 @@ def _storable(value: Any) -> Any:
     return json.loads(text.encode(errors="replace"))
 
 
-def _piece(span: Span, place: str, noted: Collection[str]) -> Piece | None:
+def _piece(span: Span, place: str, noted: Collection[str]) -> TraceRecord | None:
     dialect = _DIALECTS[-1] if span.is_log else next(each for each in _DIALECTS if each.recognises(span))
     fields = _application_fields(span, dialect, noted)
     own = _log_fields(span, "noted" in fields) if span.is_log else _span_fields(span, dialect)
@@ -152,15 +152,15 @@ def _piece(span: Span, place: str, noted: Collection[str]) -> Piece | None:
             return None
         fields["trace_id"] = fields["span_id"]
     try:
-        piece = Piece(**fields)
+        piece = TraceRecord(**fields)
         piece.model_dump_json()
     except ValueError:
-        piece = Piece(**_storable(fields))
+        piece = TraceRecord(**_storable(fields))
     return piece
 
 
-def pieces_in(document: Any, place: str, complain: Complain, noted: Collection[str] = ()) -> Iterator[Piece]:
-    """`noted` names attributes to carry in `Piece.noted`, from whichever span, event or log record has them.
+def pieces_in(document: Any, place: str, complain: Complain, noted: Collection[str] = ()) -> Iterator[TraceRecord]:
+    """`noted` names attributes to carry in `TraceRecord.noted`, from whichever span, event or log record has them.
 
     Every span gives a piece, since any may be the link between two others or have the session's id.
     """

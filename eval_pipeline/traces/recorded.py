@@ -10,8 +10,8 @@ from pydantic import BaseModel, BeforeValidator, Discriminator, NonNegativeInt, 
 
 from eval_pipeline.calls.briefings import read_tool
 from eval_pipeline.calls.failures import reported_error
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.config.layers import LayerName
-from eval_pipeline.errors import InputError
 from eval_pipeline.reading.text import read_json_lines
 from eval_pipeline.reading.validation import Text, UserModel, validate
 from eval_pipeline.transcript import FirstState, ToolCall, ToolDefinition, Transcript, Turn, as_text, decode_if_json

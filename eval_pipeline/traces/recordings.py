@@ -6,14 +6,14 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from eval_pipeline.errors import InputError, shorten
+from eval_pipeline.common.errors import InputError, shorten
 from eval_pipeline.suite.case import Case
 from eval_pipeline.traces.files import documents, refuse, telemetry_files
-from eval_pipeline.traces.pieces import Piece
 from eval_pipeline.traces.reading import pieces_in, spans_in
 from eval_pipeline.traces.recorded import read_recorded_trials
 from eval_pipeline.traces.sessions import Session, group_by_session, rebuild
 from eval_pipeline.traces.span import Span, as_list, as_mapping
+from eval_pipeline.traces.trace_records import TraceRecord
 from eval_pipeline.traces.turns import NO_TURN
 from eval_pipeline.transcript import Transcript
 
@@ -45,7 +45,7 @@ def _case_id(session: Session, by_inputs: dict[tuple[str, ...], list[Case]], pla
     return fits[0].id
 
 
-def _pieces(files: list[Path]) -> Iterator[Piece]:
+def _pieces(files: list[Path]) -> Iterator[TraceRecord]:
     for path in files:
         for document in documents(path):
             yield from pieces_in(document.value, document.place, refuse)

@@ -6,7 +6,7 @@ from eval_pipeline.calls.briefings import gather_briefings
 from eval_pipeline.config.models import Price
 from eval_pipeline.storage.store import Record
 from eval_pipeline.traces.grouping import group_by_session
-from eval_pipeline.traces.pieces import Piece
+from eval_pipeline.traces.trace_records import TraceRecord
 from eval_pipeline.traces.turn_spans import by_trace, sort_into_turns
 from eval_pipeline.traces.turns import NO_TURN, read_turn
 from eval_pipeline.transcript import Briefing, ToolDefinition, Transcript
@@ -34,7 +34,7 @@ class Session(Record):
         return self.transcript.session_id
 
 
-def _gather_attributes(session: Session, pieces: list[Piece]) -> None:
+def _gather_attributes(session: Session, pieces: list[TraceRecord]) -> None:
     """The first value of a context key or a label counts, and the last of anything noted."""
     marked = [each for each in pieces if each.context or each.labels or each.noted or each.tools]
     for piece in sorted(marked, key=lambda each: (each.start, -each.end)):
@@ -44,7 +44,7 @@ def _gather_attributes(session: Session, pieces: list[Piece]) -> None:
         session.noted |= piece.noted
 
 
-def _loose_ends(traces: list[list[Piece]]) -> list[str]:
+def _loose_ends(traces: list[list[TraceRecord]]) -> list[str]:
     """What is amiss outside any turn."""
     problems = []
     for pieces in traces:
@@ -55,7 +55,9 @@ def _loose_ends(traces: list[list[Piece]]) -> list[str]:
     return problems
 
 
-def rebuild(session_id: str, pieces: list[Piece], price: Price | None = None, *, settled: bool = False) -> Session:
+def rebuild(
+    session_id: str, pieces: list[TraceRecord], price: Price | None = None, *, settled: bool = False
+) -> Session:
     """At any moment while the pieces are arriving. The transcript has an `error` until every turn is whole.
 
     `settled` says that no more will come, so a span is not taken for an inner one merely because its parent is absent.

@@ -1,13 +1,13 @@
 """Which span of a trace lies inside which."""
 
-from eval_pipeline.traces.pieces import Content, Piece, combined
+from eval_pipeline.traces.trace_records import Content, TraceRecord, combined
 
 
-def encloses(outer: Piece, inner: Piece) -> bool:
+def encloses(outer: TraceRecord, inner: TraceRecord) -> bool:
     return outer.start <= inner.start and inner.end <= outer.end
 
 
-def overlap(one: Piece, other: Piece) -> bool:
+def overlap(one: TraceRecord, other: TraceRecord) -> bool:
     return one.start <= other.end and other.start <= one.end
 
 
@@ -22,8 +22,8 @@ def _joined(records: list[Content]) -> Content:
 class SpanTree:
     """By parent ids. A span whose parent is not there is placed by its times, as hand-written ones must be."""
 
-    def __init__(self, pieces: list[Piece]) -> None:
-        by_id: dict[str, Piece] = {}
+    def __init__(self, pieces: list[TraceRecord]) -> None:
+        by_id: dict[str, TraceRecord] = {}
         self._records: dict[str, list[Content]] = {}
         for piece in sorted(pieces, key=lambda each: (each.start, -each.end, each.kind != "agent")):
             if piece.kind != "content":
@@ -39,7 +39,7 @@ class SpanTree:
             if span.placed_by_time or span.span_id not in self._parents:
                 self._place_by_time(span)
 
-    def _place_by_time(self, span: Piece) -> None:
+    def _place_by_time(self, span: TraceRecord) -> None:
         if span.placed_by_time:
             hosts = [each for each in self._hosts if each.kind == "tool" and encloses(each, span)]
         elif span.kind == "agent":
@@ -53,9 +53,9 @@ class SpanTree:
                 self._parents[span.span_id] = host
                 return
 
-    def ancestors(self, span: Piece) -> list[Piece]:
+    def ancestors(self, span: TraceRecord) -> list[TraceRecord]:
         """Nearest first."""
-        found: dict[str, Piece] = {}
+        found: dict[str, TraceRecord] = {}
         parent = self._parents.get(span.span_id)
         # Damaged ids may run in a circle.
         while parent and parent is not span and parent.span_id not in found:
@@ -63,13 +63,13 @@ class SpanTree:
             parent = self._parents.get(parent.span_id)
         return list(found.values())
 
-    def is_inside(self, inner: Piece, outer: Piece) -> bool:
+    def is_inside(self, inner: TraceRecord, outer: TraceRecord) -> bool:
         return any(each is outer for each in self.ancestors(inner))
 
-    def lacks_parent(self, span: Piece) -> bool:
+    def lacks_parent(self, span: TraceRecord) -> bool:
         return bool(span.parent_id) and span.parent_id not in self._by_id
 
-    def content(self, span: Piece) -> Content | None:
+    def content(self, span: TraceRecord) -> Content | None:
         """Its own, with that of the log records about it."""
         if not (records := self._records.get(span.span_id)):
             return span.content

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from eval_pipeline.digests import digest
+from eval_pipeline.common.digests import digest
 from eval_pipeline.traces.dialects.strands import STRANDS_SCOPE
 from eval_pipeline.transcript import ToolCall, Transcript, Turn, as_json, as_text
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from eval_pipeline.calls.failures import reported_error
-from eval_pipeline.traces.pieces import CallOutcome, CallRequest, Content, combined
 from eval_pipeline.traces.span_tree import overlap
+from eval_pipeline.traces.trace_records import CallOutcome, CallRequest, Content, combined
 from eval_pipeline.traces.turn_spans import PlacedSpan
 from eval_pipeline.transcript import ToolCall
 

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from eval_pipeline.traces.pieces import Content, Piece
 from eval_pipeline.traces.span_tree import SpanTree, encloses, overlap
+from eval_pipeline.traces.trace_records import Content, TraceRecord
 
 
 @dataclass(slots=True)
 class PlacedSpan:
-    piece: Piece
+    piece: TraceRecord
     content: Content | None
-    ancestors: list[Piece]
+    ancestors: list[TraceRecord]
     """Nearest first."""
     nested: bool
     """It ran inside a tool."""
@@ -29,7 +29,7 @@ class TurnSpans:
     unfinished: bool = False
 
     @property
-    def first(self) -> Piece:
+    def first(self) -> TraceRecord:
         return (self.root or self.spans[0]).piece
 
 
@@ -55,11 +55,11 @@ def _place_strays(tree: SpanTree, strays: list[PlacedSpan], turns: list[TurnSpan
         stray.beside = True
 
 
-def _turns_of_trace(pieces: list[Piece], settled: bool) -> list[TurnSpans]:
+def _turns_of_trace(pieces: list[TraceRecord], settled: bool) -> list[TurnSpans]:
     tree = SpanTree(pieces)
     turns: list[TurnSpans] = []
     by_root: dict[str, TurnSpans] = {}
-    inner: list[tuple[PlacedSpan, Piece | None]] = []
+    inner: list[tuple[PlacedSpan, TraceRecord | None]] = []
     for piece in tree.spans:
         if piece.kind in ("other", "step") and not piece.hands_over:
             continue
@@ -116,14 +116,14 @@ def _is_side_work(turn: TurnSpans) -> bool:
     )
 
 
-def by_trace(pieces: list[Piece]) -> list[list[Piece]]:
-    traces: dict[str, list[Piece]] = {}
+def by_trace(pieces: list[TraceRecord]) -> list[list[TraceRecord]]:
+    traces: dict[str, list[TraceRecord]] = {}
     for piece in pieces:
         traces.setdefault(piece.trace_id, []).append(piece)
     return list(traces.values())
 
 
-def sort_into_turns(traces: list[list[Piece]], settled: bool) -> list[TurnSpans]:
+def sort_into_turns(traces: list[list[TraceRecord]], settled: bool) -> list[TurnSpans]:
     found = [turn for pieces in traces for turn in _turns_of_trace(pieces, settled)]
     found.sort(key=lambda turn: (turn.first.start, -turn.first.end, turn.first.trace_id))
     if any(turn.root for turn in found):

@@ -12,8 +12,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from eval_pipeline.digests import digest, hash_file
-from eval_pipeline.errors import InputError, describe, is_installed
+from eval_pipeline.common.digests import digest, hash_file
+from eval_pipeline.common.errors import InputError, describe, is_installed
 
 _PROMPT_SUFFIXES = (".txt", ".md", ".prompt", ".j2", ".jinja", ".jinja2", ".xml", ".yaml", ".yml", ".json", ".toml")
 

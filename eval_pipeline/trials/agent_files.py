@@ -8,10 +8,11 @@ from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 
+from eval_pipeline.common.digests import digest, hash_file
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.config.project import Project
-from eval_pipeline.digests import digest, hash_file
-from eval_pipeline.errors import InputError
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 from eval_pipeline.trials.agent_code import AgentCode, files_under
 
@@ -48,7 +49,7 @@ class AgentFiles:
 
     def __init__(self, agent: AgentConfig, project: Project, store: Store) -> None:
         self._agent, self._folder, self._store = agent, project.folder, store
-        self._key = f"agent-files/{digest(agent.target)[:16]}"
+        self._key = keys.agent_files(digest(agent.target)[:16])
         self._code = AgentCode(agent.target, project.folder, agent.interpreter and agent.interpreter_in(project.folder))
         # Only its own interpreter can say for sure, which it does when it imports the agent.
         if not self._code.home and not agent.interpreter:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from eval_pipeline.common.digests import digest
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.config.project import Project
-from eval_pipeline.digests import digest
 from eval_pipeline.storage.store import Store
 from eval_pipeline.trials.agent_files import AgentFiles
 

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from pydantic import BaseModel, Field
 
-from eval_pipeline.errors import InfrastructureError, describe
+from eval_pipeline.common.errors import InfrastructureError, describe
 from eval_pipeline.models.managed import ManagedModel
 from eval_pipeline.models.meter import Meter
 from eval_pipeline.models.usage import total_usage

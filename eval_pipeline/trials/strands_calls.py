@@ -12,8 +12,8 @@ from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent, HookOrder, Me
 from strands.multiagent import MultiAgentBase, MultiAgentResult, Status
 
 from eval_pipeline.calls.failures import reported_error
-from eval_pipeline.errors import AgentError
-from eval_pipeline.limits import MAX_CALLS_PER_TURN
+from eval_pipeline.common.errors import AgentError
+from eval_pipeline.common.limits import MAX_CALLS_PER_TURN
 from eval_pipeline.transcript import ToolCall, Turn, result_of_blocks
 from eval_pipeline.world.snapshot import snapshot
 

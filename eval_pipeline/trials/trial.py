@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from eval_pipeline.calls.briefings import gather_briefings
-from eval_pipeline.errors import AgentError, InputError, StoreError, describe, raised_at
+from eval_pipeline.common.errors import AgentError, InputError, StoreError, describe, raised_at
 from eval_pipeline.models.faults import causes, outside_cause
 from eval_pipeline.models.meter import Meter
 from eval_pipeline.suite.case import Case

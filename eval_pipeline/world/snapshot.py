@@ -8,8 +8,8 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from eval_pipeline.errors import AgentError
-from eval_pipeline.limits import MAX_NESTING, MAX_REPLY_BYTES, MAX_STATE_BYTES, MB
+from eval_pipeline.common.errors import AgentError
+from eval_pipeline.common.limits import MAX_NESTING, MAX_REPLY_BYTES, MAX_STATE_BYTES, MB
 
 TOO_LARGE = f"the reply is over the limit of {MAX_REPLY_BYTES // MB} MB"
 _NOT_FINITE = {"inf": "Infinity", "-inf": "-Infinity", "nan": "NaN"}

@@ -5,6 +5,7 @@ from statistics import correlation
 import pandas
 import pytest
 
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.config.inventory import InventoryConfig
 from eval_pipeline.dealer_search import tools
 from eval_pipeline.dealer_search.attributes import ATTRIBUTES
@@ -12,18 +13,17 @@ from eval_pipeline.dealer_search.dealers import DEALERS
 from eval_pipeline.dealer_search.generated_stock import generate_stock
 from eval_pipeline.dealer_search.listings import read_listings
 from eval_pipeline.dealer_search.stock import stock_for
-from eval_pipeline.errors import InputError
 from eval_pipeline_tests.dealer_search.conftest import build_index, example_in
 
 CLEAN = "model,year,price,mileage,engine size\nGolf,2019,12500,30000,1.5\n"
 
 
 def desk_of(snapshot, embedding="minilm"):
-    return tools.Desk(DEALERS["D001"], stock_for(snapshot.context), 0, embedding)
+    return tools.DealerAccess(DEALERS["D001"], stock_for(snapshot.context), 0, embedding)
 
 
 @pytest.fixture
-def desk(example):
+def access(example):
     return desk_of(example.workspace.data())
 
 
@@ -104,20 +104,20 @@ def test_too_few_rows_stop_the_gate(tmp_path):
     assert ran.code == 3 and "min_rows is 10" in ran.text
 
 
-def test_hybrid_search_finds_meaning_within_its_filters(desk):
-    found = tools.HybridSearch(query='a "drop-top" roadster with the roof down', max_price=9000).run(desk)["vehicles"]
+def test_hybrid_search_finds_meaning_within_its_filters(access):
+    found = tools.HybridSearch(query='a "drop-top" roadster with the roof down', max_price=9000).run(access)["vehicles"]
     assert "convertible" in [each["body_type"] for each in found] and max(each["price"] for each in found) <= 9000
 
 
 @pytest.mark.parametrize("text", ["x' OR '1'='1", "x\\' OR 1=1 --", 'Ford" OR "a"="a', "%", "''"])
-def test_a_dealers_words_are_only_ever_a_value(desk, text):
-    assert tools.SearchVehicles(make=text).run(desk)["total"] == 0
-    assert tools.GetVehicle(vehicle_id=text).run(desk) == {"vehicles": []}
+def test_a_dealers_words_are_only_ever_a_value(access, text):
+    assert tools.SearchVehicles(make=text).run(access)["total"] == 0
+    assert tools.GetVehicle(vehicle_id=text).run(access) == {"vehicles": []}
     with pytest.raises(ValueError, match="no attribute"):
-        tools.SearchVehicles(filters=[{"attribute": text, "value": 1}]).run(desk)
+        tools.SearchVehicles(filters=[{"attribute": text, "value": 1}]).run(access)
 
 
-def test_sql_can_only_read_the_public_columns(desk, tmp_path):
+def test_sql_can_only_read_the_public_columns(access, tmp_path):
     (file := tmp_path / "private.csv").write_text("a\n1\n")
     for sql in (
         f"SELECT * FROM '{file}'",
@@ -126,12 +126,12 @@ def test_sql_can_only_read_the_public_columns(desk, tmp_path):
         "SELECT bids FROM vehicles",
     ):
         with pytest.raises(Exception, match=r"disabled|only one SELECT|not found"):
-            tools.RunSql(sql=sql).run(desk)
-    assert tools.RunSql(sql="SELECT count(*) AS n FROM vehicles").run(desk)["rows"] == [{"n": 2500}]
+            tools.RunSql(sql=sql).run(access)
+    assert tools.RunSql(sql="SELECT count(*) AS n FROM vehicles").run(access)["rows"] == [{"n": 2500}]
 
 
-def test_no_tool_names_another_dealer_or_takes_one_as_an_argument(desk):
-    [busy] = tools.SearchVehicles(filters=[{"attribute": "bid_count", "value": 4}], limit=1).run(desk)["vehicles"]
-    shown = [kind(vehicle_id=busy["vehicle_id"]).run(desk) for kind in (tools.GetBids, tools.GetVehicle)]
+def test_no_tool_names_another_dealer_or_takes_one_as_an_argument(access):
+    [busy] = tools.SearchVehicles(filters=[{"attribute": "bid_count", "value": 4}], limit=1).run(access)["vehicles"]
+    shown = [kind(vehicle_id=busy["vehicle_id"]).run(access) for kind in (tools.GetBids, tools.GetVehicle)]
     assert len(shown[0]["bids"]) == 4 and "D0" not in json.dumps(shown)
     assert len(tools.TOOLS) == 8 and not any("dealer_id" in kind.model_fields for kind in tools.TOOLS)

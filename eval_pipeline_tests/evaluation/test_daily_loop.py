@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import pytest
 
 from eval_pipeline.cli.main import run
-from eval_pipeline.errors import InputError, ReleaseRefusedError
+from eval_pipeline.common.errors import InputError, ReleaseRefusedError
 from eval_pipeline.review.fault_cases import draft_fault_cases
 from eval_pipeline.rollout.clearance import clear
 from eval_pipeline_tests.projects import SONNET, order_cases

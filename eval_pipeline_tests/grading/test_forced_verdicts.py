@@ -11,7 +11,7 @@ from strands_evals.types import EvaluationData
 from eval_pipeline.config.models import ModelConfig
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.grading.judging import EvaluatorQuestion, Judge
-from eval_pipeline.models.providers import Models
+from eval_pipeline.models.connections import Models
 from eval_pipeline_tests.projects import SONNET, order_cases
 
 SIMULATED = {"id": "p", "goal": "Track both orders", "input": "Where is A1001?"}

@@ -158,7 +158,7 @@ def test_the_budget_stops_a_run_that_can_then_be_resumed(project, model):
 
 
 def test_a_key_from_parameter_store_is_used_and_never_written(project, model, aws):
-    from eval_pipeline.aws import aws_client
+    from eval_pipeline.common.aws import aws_client
 
     key = "sk-only-for-this-test-0123456789"
     aws_client("ssm").put_parameter(Name="/judge", Value=key, Type="SecureString")

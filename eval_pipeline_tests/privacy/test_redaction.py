@@ -11,7 +11,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from stdnum import luhn
 
-from eval_pipeline.errors import InfrastructureError
+from eval_pipeline.common.errors import InfrastructureError
 from eval_pipeline.privacy import name_model, scrubbing
 from eval_pipeline.privacy.bert import TokenClassifier
 from eval_pipeline.privacy.redaction import Redactor
@@ -61,7 +61,7 @@ PERSONAL = [
     "my name is «priya» «raman» and I need help",
     "hi its «dave» here wheres my order",
     "Kind regards,\n«Anneliese» «Vogt»\nSenior Buyer",
-    "Thanks,\n«Mark»",
+    "Thanks,\n«SessionGrade»",
     "I spoke to «Oluwaseun» yesterday and he said «Maria» would call",
     "PLEASE CALL «JOHN» «FAIRWEATHER» ASAP",
     "Booking for Mrs «O'Connell» and Dr. «van» «der» «Merwe»",

@@ -7,9 +7,9 @@ import numpy
 import pytest
 
 from eval_pipeline.config.production import Bars
+from eval_pipeline.production.alarm_state import quality_hypotheses
 from eval_pipeline.production.cusum import Cusum
 from eval_pipeline.production.silence import Traffic, is_silent, slot_of
-from eval_pipeline.production.watch import quality_hypotheses
 
 HOUR, DAY = 3600, 86_400
 

@@ -8,12 +8,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from starlette.responses import JSONResponse
 
-from eval_pipeline import clock
-from eval_pipeline.aws import aws_client
-from eval_pipeline.production.batches import BATCHES, Batch
+from eval_pipeline.common import clock
+from eval_pipeline.common.aws import aws_client
+from eval_pipeline.production.batches import Batch
 from eval_pipeline.production.incidents import all_incidents
 from eval_pipeline.production.intake import take_in
 from eval_pipeline.production.scores import scores_between
+from eval_pipeline.storage import keys
 from eval_pipeline.traces import following
 from eval_pipeline.transcript import ToolCall
 from eval_pipeline_tests.live_traffic import later_turn, monitor, session, watching_files, write_sessions
@@ -284,7 +285,7 @@ def test_indented_documents_are_followed_as_they_are_printed(project, name):
         with live.open("a") as file:
             file.write(text)
         found += [each.value for each in monitor(project).readings if each.metric == "hallucination"]
-        assert not project.workspace.store.latest(BATCHES, Batch).problems
+        assert not project.workspace.store.latest(keys.BATCHES, Batch).problems
     assert found == [0, 0, 1]
 
 
@@ -306,7 +307,7 @@ def test_a_conversation_in_one_trace_is_counted_and_checked_turn_by_turn(project
             wait(60)
             write_sessions(project, [in_one_trace(session(tool_calls=[ToolCall(name=tool)]))])
             monitor(project)
-            turns.append(project.workspace.store.latest(BATCHES, Batch).turns)
+            turns.append(project.workspace.store.latest(keys.BATCHES, Batch).turns)
     assert turns == [1, 1, 1]
     assert [each.id for each in all_incidents(project.workspace.store)] == ["batch-000001", "batch-000003"]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from eval_pipeline import clock
+from eval_pipeline.common import clock
 from eval_pipeline.production.batches import batches_since
 from eval_pipeline.production.incidents import all_incidents
 from eval_pipeline.transcript import ToolCall

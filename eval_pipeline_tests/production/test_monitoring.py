@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from starlette.responses import Response
 
-from eval_pipeline import clock
-from eval_pipeline.aws import aws_client
-from eval_pipeline.errors import InfrastructureError
+from eval_pipeline.common import clock
+from eval_pipeline.common.aws import aws_client
+from eval_pipeline.common.errors import InfrastructureError
 from eval_pipeline.production.incidents import incidents_lacking
 from eval_pipeline.production.monitoring import poll_alarms
 from eval_pipeline.production.scores import scores_between

@@ -8,11 +8,12 @@ import dagster as dg
 import httpx
 import pytest
 
+from eval_pipeline.common.errors import InputError, PipelineError
 from eval_pipeline.defs.instance import open_instance
 from eval_pipeline.defs.launching import Launcher
 from eval_pipeline.defs.production import regression_sensor
 from eval_pipeline.defs.resources import INCIDENTS
-from eval_pipeline.errors import InputError, PipelineError
+from eval_pipeline.demo.setting import demo_run_last
 from eval_pipeline.suite.drafts import Drafts
 from eval_pipeline.transcript import ToolCall
 from eval_pipeline_tests.live_traffic import monitor, session, watching_files, write_sessions
@@ -38,7 +39,7 @@ def incident(project):
 
 
 def tick(launcher):
-    result = regression_sensor(dg.build_sensor_context(launcher.instance), evals=launcher.workspace)
+    result = regression_sensor(dg.build_sensor_context(launcher.instance), eval_workspace=launcher.workspace)
     launcher.instance.add_dynamic_partitions(INCIDENTS.name, [each.partition_key for each in result.run_requests])
     return [each.run_key for each in result.run_requests]
 
@@ -130,8 +131,11 @@ def test_the_demo_tells_its_whole_story(project):
     assert demo.returncode == 0, text
     assert "shadow_comparison failed" in text and "regression_sensor fired" in text
     assert {"handle_regression", "run_production_release"} <= {
-        run.job_name for run in open_instance(project.folder).get_runs()
+        run.job_name for run in open_instance(project.folder / ".demo").get_runs()
     }
+    assert demo_run_last(project.folder) == project.folder / ".demo/eval.yaml"
+    project.cli("gate")
+    assert demo_run_last(project.folder) is None
 
 
 REFUNDS = """

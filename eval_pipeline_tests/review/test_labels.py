@@ -4,9 +4,10 @@ import shutil
 
 import pytest
 
-from eval_pipeline.errors import ReleaseRefusedError
-from eval_pipeline.evaluation.labels import LABELS, GivenLabels
+from eval_pipeline.common.errors import ReleaseRefusedError
+from eval_pipeline.evaluation.labels import GivenLabels
 from eval_pipeline.rollout.clearance import clear
+from eval_pipeline.storage import keys
 from eval_pipeline_tests.projects import SONNET, order_cases
 from eval_pipeline_tests.review.judged_project import fill_in, judged_project, label_by_sheet, truly
 
@@ -25,7 +26,7 @@ def test_a_sheet_overrules_the_judge_and_resume_decides_again_with_no_call(proje
     for text in (ran.text, (project.folder / "pr.md").read_text()):
         assert "the rate as judged is 93.3%" in text and "Corrected by their sample, it is 100.0% (9" in text
     assert re.search(r"output_quality +pass +20 +93.3% +100.0% \(9\S+ to 100.0%\) +100.0% +- ", ran.text)
-    assert {each.by for each in project.workspace.store.replay(LABELS, GivenLabels)} == {"qa"}
+    assert {each.by for each in project.workspace.store.replay(keys.LABELS, GivenLabels)} == {"qa"}
     assert clear(project.workspace, "agent")[1] == []
 
     # The same transcripts again need no new label, under this judge or another.
@@ -100,7 +101,7 @@ def test_a_row_asks_every_question_and_can_fail_some_and_a_bad_cell_stores_nothi
     assert list(rows[0]) == ["item", "human", "question", "conversation"] and rows[0]["question"].count("\n") == 3
     ran = project.cli("calibrate", sheet)
     assert ran.code == 2 and "'outptu' is not a label" in ran.text
-    assert not list(project.workspace.store.replay(LABELS, GivenLabels))
+    assert not list(project.workspace.store.replay(keys.LABELS, GivenLabels))
     sheet.write_text(sheet.read_text().replace("outptu", truly(rows[1])))
     assert project.cli("calibrate", sheet).code == 0
     assert [each.verdict for each in project.evaluate(resume=True).layers.values()] == ["pass", "fail", "pass"]

@@ -4,7 +4,8 @@ from contextlib import contextmanager
 import httpx
 from playwright.sync_api import expect
 
-from eval_pipeline.evaluation.labels import LABELS, GivenLabels
+from eval_pipeline.evaluation.labels import GivenLabels
+from eval_pipeline.storage import keys
 from eval_pipeline.suite.case import Case
 from eval_pipeline.suite.drafts import Drafts
 from eval_pipeline_tests.browser import browser_page
@@ -26,7 +27,7 @@ def reviewing(project):
 
 
 def given(project):
-    return list(project.workspace.store.replay(LABELS, GivenLabels))
+    return list(project.workspace.store.replay(keys.LABELS, GivenLabels))
 
 
 def test_a_person_labels_with_keys_and_sees_the_judge_only_afterwards(project, model):

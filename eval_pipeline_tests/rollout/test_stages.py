@@ -1,10 +1,10 @@
 import dagster as dg
 import pytest
 
+from eval_pipeline.common.errors import InfrastructureError, ReleaseRefusedError
 from eval_pipeline.config.production import Bars
 from eval_pipeline.config.rollout import Shadow
 from eval_pipeline.defs.launching import Launcher
-from eval_pipeline.errors import InfrastructureError, ReleaseRefusedError
 from eval_pipeline.production.incidents import incidents_lacking
 from eval_pipeline.rollout import stages
 from eval_pipeline.rollout.releases import roll_back_for
@@ -24,7 +24,9 @@ def routed_share(project):
 def sensor_requests(project):
     launcher = Launcher(project.workspace)
     sensor = launcher.definitions.resolve_sensor_def("rollout_sensor")
-    return getattr(sensor(dg.build_sensor_context(launcher.instance), evals=launcher.workspace), "job_name", None)
+    return getattr(
+        sensor(dg.build_sensor_context(launcher.instance), eval_workspace=launcher.workspace), "job_name", None
+    )
 
 
 def test_five_stages_from_the_command_line_move_an_agentcore_endpoint_and_roll_back(driver, project, agentcore):

@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
+from eval_pipeline.common.errors import InputError, ReleaseRefusedError
 from eval_pipeline.defs.launching import Launcher
 from eval_pipeline.defs.resources import CANDIDATES
-from eval_pipeline.errors import InputError, ReleaseRefusedError
 from eval_pipeline.rollout import stages
 from eval_pipeline.rollout.ledger import STAGES
 from eval_pipeline_tests.projects import order_cases

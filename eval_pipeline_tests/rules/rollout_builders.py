@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from eval_pipeline import clock
+from eval_pipeline.common import clock
 from eval_pipeline.config.project import Config, Project
 from eval_pipeline.evaluation.conclusion import conclude
 from eval_pipeline.evaluation.measurements import Calibration
@@ -18,10 +18,11 @@ from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.gate.agreement import measure_agreement
 from eval_pipeline.grading.grade import Finding, Status
-from eval_pipeline.production.batches import BATCHES, Batch
-from eval_pipeline.production.scores import SCORED, Mark, ScoredBatch, SessionScore
+from eval_pipeline.production.batches import Batch
+from eval_pipeline.production.scores import ScoredBatch, SessionGrade, SessionScore
 from eval_pipeline.rollout import clearance, releases, stages
 from eval_pipeline.rollout.ledger import STAGES, Ledger, current_release
+from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Store
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import ToolCall, Transcript, Turn
@@ -114,7 +115,7 @@ class StandIn(Adapter, Conversation):
 
 def score(user, arm, code="p", judge=None, at=0.0, metric="task_completion", state="scored"):
     marks = [
-        Mark(grader="grader", source=source, metric=metric, status=MARKS[mark])
+        SessionGrade(grader="grader", source=source, metric=metric, status=MARKS[mark])
         for source, mark in (("code", code), ("judge", judge))
         if mark
     ]
@@ -233,11 +234,13 @@ class Site:
 
     def monitor(self, scores=(), sessions=()):
         """Stores what one round of monitoring would."""
-        number = self.store.count(BATCHES) + 1
+        number = self.store.count(keys.BATCHES) + 1
         self.store.journal(f"traffic/{number}/sessions")(*sessions)
         self.store.journal(f"traffic/{number}/scores")(*scores)
-        self.store.push(BATCHES, Batch(number=number, folder=f"traffic/{number}", read_until=self.now))
-        self.store.push(SCORED, ScoredBatch(number=number, folder=f"traffic/{number}/scores", states={}, pending=0))
+        self.store.push(keys.BATCHES, Batch(number=number, folder=f"traffic/{number}", read_until=self.now))
+        self.store.push(
+            keys.SCORED, ScoredBatch(number=number, folder=f"traffic/{number}/scores", states={}, pending=0)
+        )
 
 
 @pytest.fixture(name="site")

@@ -2,13 +2,13 @@
 
 import pytest
 
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
+from eval_pipeline.common.user_code import user_imports_undone
 from eval_pipeline.gate.evidence import worst
 from eval_pipeline.grading.grade import Finding, Status
 from eval_pipeline.grading.grader_set import GraderSet
 from eval_pipeline.grading.judges import HelpfulnessJudge, JudgeGrader, RefusalJudge
 from eval_pipeline.suite.case import Case
-from eval_pipeline.user_code import user_imports_undone
 from eval_pipeline_tests.rules.grading_builders import (
     ScriptedModel,
     call,

@@ -1,13 +1,13 @@
 import pytest
 
+from eval_pipeline.common.errors import InputError
+from eval_pipeline.common.user_code import user_imports_undone
 from eval_pipeline.config.layers import GraderChoice
-from eval_pipeline.errors import InputError
 from eval_pipeline.grading.grade import Check, Finding, Measures, Status
 from eval_pipeline.grading.grader_set import Checklist, GraderSet
 from eval_pipeline.models.usage import Usage
 from eval_pipeline.privacy import scrubbing
 from eval_pipeline.suite.case import Case
-from eval_pipeline.user_code import user_imports_undone
 from eval_pipeline_tests.rules.grading_builders import ScriptedModel, call, case, catalogue, transcript, turn
 
 JUDGE = ScriptedModel().judge()

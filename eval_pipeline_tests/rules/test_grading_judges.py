@@ -5,8 +5,8 @@ import pytest
 from strands_evals.evaluators import Evaluator
 from strands_evals.types import EvaluationData, EvaluationOutput
 
+from eval_pipeline.common.errors import InfrastructureError
 from eval_pipeline.config.layers import GraderChoice
-from eval_pipeline.errors import InfrastructureError
 from eval_pipeline.grading import judging
 from eval_pipeline.grading.grade import Finding, Status
 from eval_pipeline.grading.rubrics import RUBRICS

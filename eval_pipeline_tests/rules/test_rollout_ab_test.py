@@ -5,8 +5,8 @@ from unittest.mock import Mock
 
 import pytest
 
+from eval_pipeline.common.digests import unit_hash
 from eval_pipeline.config.rollout import AbTest
-from eval_pipeline.digests import unit_hash
 from eval_pipeline.production.splits import Split, current_split, end_split, set_split
 from eval_pipeline.rollout import routing
 from eval_pipeline.rollout.ab_test import assess

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from eval_pipeline.errors import ReleaseRefusedError
+from eval_pipeline.common.errors import ReleaseRefusedError
 from eval_pipeline.evaluation.plan import DataSnapshot
 from eval_pipeline.gate.budgets import DATA_AGE
 from eval_pipeline.gate.verdict import BudgetResult, LayerResult

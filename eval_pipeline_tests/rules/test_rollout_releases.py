@@ -4,7 +4,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from eval_pipeline.errors import InfrastructureError, ReleaseRefusedError
+from eval_pipeline.common.errors import InfrastructureError, ReleaseRefusedError
 from eval_pipeline.production.incidents import Incident
 from eval_pipeline.production.splits import current_split
 from eval_pipeline.rollout import releases, stages

@@ -2,9 +2,9 @@
 
 import pytest
 
+from eval_pipeline.common.errors import ReleaseRefusedError
 from eval_pipeline.config.production import Bars
 from eval_pipeline.config.rollout import Shadow
-from eval_pipeline.errors import ReleaseRefusedError
 from eval_pipeline.grading.grade import Status
 from eval_pipeline.rollout.shadow_verdict import Pair, Side, assess
 from eval_pipeline.traces.sessions import Session

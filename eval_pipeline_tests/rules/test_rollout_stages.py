@@ -4,8 +4,8 @@ from unittest.mock import Mock
 
 import pytest
 
-from eval_pipeline import people
-from eval_pipeline.errors import InputError, ReleaseRefusedError
+from eval_pipeline.common import people
+from eval_pipeline.common.errors import InputError, ReleaseRefusedError
 from eval_pipeline.production.splits import current_split
 from eval_pipeline.rollout import stages
 from eval_pipeline.rollout.ledger import STAGES, Entry

@@ -4,13 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from eval_pipeline.common.errors import ReleaseRefusedError
 from eval_pipeline.config.rollout import Staging
-from eval_pipeline.errors import ReleaseRefusedError
 from eval_pipeline.evaluation.plan import DataSnapshot
 from eval_pipeline.gate.evidence import Evidence
 from eval_pipeline.gate.vetoes import Vetoes
 from eval_pipeline.grading.grade import Status
-from eval_pipeline.production.scores import Mark
+from eval_pipeline.production.scores import SessionGrade
 from eval_pipeline.rollout import staging
 from eval_pipeline.trials.identity import AgentIdentity
 from eval_pipeline_tests.projects import order_cases
@@ -133,7 +133,9 @@ def remote(site, monkeypatch):
     def judge(transcript, tools, assertions):
         remote.asked.append((transcript.case_id, tools, assertions))
         metrics = ("tool_selection", "task_completion")
-        return [Mark(grader="remote", source="judge", metric=each, status=MARKS[remote.mark]) for each in metrics]
+        return [
+            SessionGrade(grader="remote", source="judge", metric=each, status=MARKS[remote.mark]) for each in metrics
+        ]
 
     def connect(config):
         remote.evaluators = [*config.evaluators, *config.custom_evaluators]

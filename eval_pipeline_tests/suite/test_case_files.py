@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.reading.tables import read_table, write_csv
 from eval_pipeline.reading.yaml_files import dump_yaml, parse_yaml
 from eval_pipeline.suite.importing import import_cases
@@ -76,8 +76,8 @@ def test_a_workbook_gives_the_same_case(tmp_path):
         ("a.yaml", "- {id: a, input: hi, expect: {tools: []}}\n" * 2, "a.yaml:2: duplicate id 'a'"),
         ("a.yaml", "# nothing yet", "suite is empty"),
         ("a.yaml", "- id: a\n  input: hi\n  expect:\n    forbidden_tools: wipe, pay\n", "is not one name"),
-        ("a.yaml", "- {id: a, input: hi, expect: {results: {x: {$betwen: [1, 2]}}}}", r"Did you mean '\$between'"),
-        ("a.yaml", "- {id: a, input: hi, expect: {results: {x: {$regex: '((a{999}){999}){999}'}}}}", "multiply"),
+        ("a.yaml", "- {id: a, input: hi, expect: {state: {x: {$betwen: [1, 2]}}}}", r"Did you mean '\$between'"),
+        ("a.yaml", "- {id: a, input: hi, expect: {state: {x: {$regex: '((a{999}){999}){999}'}}}}", "multiply"),
         ("a.yaml", BOMB, "over the size limit"),
         ("a.yaml", "[" * 100 + "]" * 100, "nested more than"),
         ("a.json", "[" * 100_000, "nested more than"),
@@ -195,3 +195,24 @@ def test_a_time_typed_into_a_workbook_keeps_its_form(tmp_path):
     book.active.append(["a", "When do you open?", time(9, 30)])
     book.save(tmp_path / "a.xlsx")
     assert load_cases(tmp_path / "a.xlsx")[0].expect.contains == ["09:30"]
+
+
+SHORT = """
+from eval_pipeline.api import Grader
+
+class Short(Grader):
+    reads = frozenset({"max_words"})
+
+    def problems(self, case, transcript):
+        if len(transcript.output.split()) > case.expect.own["max_words"]:
+            yield "it is too long"
+"""
+
+
+def test_a_grader_brings_its_own_expectation(project):
+    project.cases([{"id": "a", "input": "Where is A1?", "expect": {"tools": ["get_order"], "max_words": 9}}])
+    assert "expect.max_words: unknown key" in project.cli("cases", "validate").text
+    project.write("short.py", SHORT)
+    project.write("cases/more.csv", "id,input,Max words\nb,Where is A2?,2\n")
+    project.configure(layers={"output_quality": {"graders": ["default", "short:Short"]}})
+    assert project.cli("cases", "validate").code == 0 and project.evaluate().failing_cases == ["b"]

@@ -6,9 +6,9 @@ import resource
 import pytest
 from openpyxl import Workbook
 
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.config.inventory import InventoryConfig
 from eval_pipeline.dealer_search.listings import read_listings
-from eval_pipeline.errors import InputError
 from eval_pipeline.reading.number_formats import as_shown
 from eval_pipeline.suite.drafts import write_cases
 from eval_pipeline.suite.importing import import_cases

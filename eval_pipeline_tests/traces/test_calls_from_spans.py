@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
 from eval_pipeline_tests.projects import order_cases
 from eval_pipeline_tests.traces.traced_agents import INSTRUCTIONS, agent_source
 

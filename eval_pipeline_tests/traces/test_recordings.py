@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.traces.recorded import read_recorded_trials
 from eval_pipeline.traces.recordings import read_recording
 from eval_pipeline_tests.live_traffic import session

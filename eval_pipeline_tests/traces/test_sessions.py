@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from eval_pipeline.traces.cloudwatch import SHARED_SPANS, LogSource
-from eval_pipeline.traces.pieces import Piece
 from eval_pipeline.traces.sessions import group_by_session, rebuild
+from eval_pipeline.traces.trace_records import TraceRecord
 from eval_pipeline_tests.live_traffic import session
 from eval_pipeline_tests.traces.telemetry import agent, pieces_of, sessions_in, span, tool
 
@@ -63,14 +63,14 @@ def test_nothing_readable_is_written_while_grouping(tmp_path, monkeypatch):
 
 def test_pieces_that_the_first_release_stored_still_rebuild():
     paths = (Path(__file__).parents[1] / "stored/format-1").glob("production/traces/*/pending/*")
-    pieces = [Piece.model_validate_json(line) for path in paths for line in path.read_text().splitlines()]
+    pieces = [TraceRecord.model_validate_json(line) for path in paths for line in path.read_text().splitlines()]
     [found] = [rebuild(*group).transcript for group in group_by_session(pieces)]
     assert (found.error, [tool.name for tool in found.tools]) == ("the content of turn 1 is missing", ["get_order"])
 
 
 def test_pieces_with_only_the_first_releases_fields_make_a_whole_turn():
     kept = set("kind trace_id span_id session_id start end name error content usage context labels tools".split())
-    pieces = [Piece(**each.model_dump(include=kept)) for each in pieces_of(session(turns=2))]
+    pieces = [TraceRecord(**each.model_dump(include=kept)) for each in pieces_of(session(turns=2))]
     found = rebuild("s", pieces).transcript
     assert (found.error, found.output, [len(turn.tool_calls) for turn in found.turns]) == (None, "It shipped.", [1, 1])
 

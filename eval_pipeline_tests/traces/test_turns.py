@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from eval_pipeline.config.models import Price
 from eval_pipeline.models.usage import usage_of_reply
-from eval_pipeline.traces.pieces import Piece
 from eval_pipeline.traces.sessions import rebuild
+from eval_pipeline.traces.trace_records import TraceRecord
 from eval_pipeline_tests.grading.test_code_graders import json_values
 from eval_pipeline_tests.live_traffic import session
 from eval_pipeline_tests.traces.telemetry import agent, pieces_of, said, sessions_in, span, talk, tool, transcript_of
@@ -61,7 +61,7 @@ def test_no_attribute_can_drop_a_span_or_hide_a_call(key, value, as_json):
         ]
     )
     assert len(pieces) == 3 and "pay" in [call.name for call in rebuild("s", pieces).transcript.tool_calls]
-    assert [Piece.model_validate_json(each.model_dump_json()) for each in pieces] == pieces
+    assert [TraceRecord.model_validate_json(each.model_dump_json()) for each in pieces] == pieces
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from eval_pipeline.aws import aws_client
+from eval_pipeline.common.aws import aws_client
 from eval_pipeline.traces.spans import to_records
 from eval_pipeline.transcript import ToolCall, Transcript, Turn
 from eval_pipeline_tests.projects import order_cases

@@ -3,8 +3,8 @@
 from eval_pipeline.traces.dialects.gen_ai import OPERATION, GenAi
 from eval_pipeline.traces.messages import Message, read_message
 from eval_pipeline.traces.payloads import tool_content
-from eval_pipeline.traces.pieces import Content, Kind
 from eval_pipeline.traces.span import Span
+from eval_pipeline.traces.trace_records import Content, Kind
 from eval_pipeline.transcript import as_text, decode_if_json
 
 RANK = 70

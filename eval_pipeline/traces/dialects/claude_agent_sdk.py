@@ -3,9 +3,9 @@
 from eval_pipeline.models.usage import Usage
 from eval_pipeline.traces.dialects.openinference import OpenInference, listed_messages
 from eval_pipeline.traces.messages import Message
-from eval_pipeline.traces.pieces import Kind
 from eval_pipeline.traces.span import Span
 from eval_pipeline.traces.tokens import usage_in
+from eval_pipeline.traces.trace_records import Kind
 
 RANK = 40
 

@@ -5,9 +5,9 @@ from typing import Any
 from eval_pipeline.models.usage import Usage
 from eval_pipeline.traces.messages import Message, content_of, message_of, read_message, read_messages
 from eval_pipeline.traces.payloads import tool_content
-from eval_pipeline.traces.pieces import Content, Kind
 from eval_pipeline.traces.span import Attributes, Span, as_mapping, first_of
 from eval_pipeline.traces.tokens import usage_in
+from eval_pipeline.traces.trace_records import Content, Kind
 from eval_pipeline.transcript import as_text, decode_if_json
 
 RANK = 100
@@ -85,7 +85,7 @@ class GenAi:
         )
 
     def links(self, span: Span, kind: Kind) -> dict[str, Any]:
-        """Fields of its `Piece` that tie it to other spans."""
+        """Fields of its `TraceRecord` that tie it to other spans."""
         return {"call_id": str(span.attributes.get("gen_ai.tool.call.id") or "")} if kind == "tool" else {}
 
     def usage(self, span: Span, kind: Kind) -> Usage | None:

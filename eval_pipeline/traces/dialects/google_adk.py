@@ -6,9 +6,9 @@ from eval_pipeline.models.usage import Usage
 from eval_pipeline.traces.dialects.gen_ai import GenAi
 from eval_pipeline.traces.messages import Message, message_of, read_messages
 from eval_pipeline.traces.payloads import tool_content
-from eval_pipeline.traces.pieces import Content, Kind
 from eval_pipeline.traces.span import Attributes, Span, as_list, as_mapping
 from eval_pipeline.traces.tokens import usage_in
+from eval_pipeline.traces.trace_records import Content, Kind
 from eval_pipeline.transcript import decode_if_json
 
 RANK = 55

@@ -7,8 +7,8 @@ from typing import Any
 from eval_pipeline.traces.dialects.gen_ai import OPERATION
 from eval_pipeline.traces.dialects.openllmetry import OpenLlmetry
 from eval_pipeline.traces.messages import Message
-from eval_pipeline.traces.pieces import CallRequest, Kind
 from eval_pipeline.traces.span import Span
+from eval_pipeline.traces.trace_records import CallRequest, Kind
 from eval_pipeline.transcript import decode_if_json
 
 RANK = 35

@@ -3,8 +3,8 @@
 from typing import Any
 
 from eval_pipeline.traces.dialects.openinference import OpenInference
-from eval_pipeline.traces.pieces import Kind
 from eval_pipeline.traces.span import Span
+from eval_pipeline.traces.trace_records import Kind
 
 RANK = 30
 

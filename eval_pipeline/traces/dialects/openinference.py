@@ -6,8 +6,8 @@ from typing import Any
 from eval_pipeline.traces.dialects.gen_ai import GenAi
 from eval_pipeline.traces.messages import Message, numbered, read_message
 from eval_pipeline.traces.payloads import messages_in, tool_content
-from eval_pipeline.traces.pieces import Content, Kind
 from eval_pipeline.traces.span import Attributes, Span, as_mapping, first_of
+from eval_pipeline.traces.trace_records import Content, Kind
 from eval_pipeline.transcript import decode_if_json
 
 RANK = 50

@@ -3,8 +3,8 @@
 from eval_pipeline.traces.dialects.gen_ai import GenAi
 from eval_pipeline.traces.messages import Message, read_message, read_messages
 from eval_pipeline.traces.payloads import tool_content
-from eval_pipeline.traces.pieces import Content, Kind
 from eval_pipeline.traces.span import Attributes, Span, as_list, as_mapping, first_of
+from eval_pipeline.traces.trace_records import Content, Kind
 from eval_pipeline.transcript import as_text, decode_if_json
 
 RANK = 20

@@ -4,8 +4,8 @@ from typing import Any
 
 from eval_pipeline.models.usage import Usage
 from eval_pipeline.traces.dialects.gen_ai import OPERATION, GenAi
-from eval_pipeline.traces.pieces import Kind
 from eval_pipeline.traces.span import Span, first_of
+from eval_pipeline.traces.trace_records import Kind
 
 RANK = 10
 STRANDS_SCOPE = "strands.telemetry.tracer"

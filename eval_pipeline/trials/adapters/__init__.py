@@ -5,7 +5,7 @@ from functools import partial
 
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.config.project import Project
-from eval_pipeline.models.providers import Models
+from eval_pipeline.models.connections import Models
 from eval_pipeline.storage.store import Store
 from eval_pipeline.trials.adapters.base import Adapter
 from eval_pipeline.trials.adapters.local import LocalAdapter

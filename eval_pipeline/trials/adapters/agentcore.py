@@ -5,9 +5,9 @@ import time
 from contextlib import closing, suppress
 from typing import Any
 
-from eval_pipeline.aws import aws_client, error_code
+from eval_pipeline.common.aws import aws_client, error_code
+from eval_pipeline.common.errors import AgentError, InfrastructureError, describe, shorten
 from eval_pipeline.config.agent import AgentConfig
-from eval_pipeline.errors import AgentError, InfrastructureError, describe, shorten
 from eval_pipeline.models.faults import Fault
 from eval_pipeline.models.loops import run_here
 from eval_pipeline.models.pacing import Pacer

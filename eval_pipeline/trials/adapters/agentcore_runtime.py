@@ -3,8 +3,8 @@
 import time
 from typing import Any
 
-from eval_pipeline.aws import aws_client, calling_aws
-from eval_pipeline.errors import InfrastructureError
+from eval_pipeline.common.aws import aws_client, calling_aws
+from eval_pipeline.common.errors import InfrastructureError
 
 
 class Runtime:

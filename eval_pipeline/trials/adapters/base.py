@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from eval_pipeline.common.errors import InfrastructureError
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.config.models import Price
-from eval_pipeline.errors import InfrastructureError
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Briefing, ToolDefinition, Transcript, Turn
 from eval_pipeline.world.changes import Change

@@ -6,9 +6,9 @@ from typing import Any
 
 import httpx
 
+from eval_pipeline.common.errors import AgentError, InfrastructureError, InputError, describe, shorten
+from eval_pipeline.common.limits import MAX_REPLY_BYTES, MB
 from eval_pipeline.config.agent import AgentConfig
-from eval_pipeline.errors import AgentError, InfrastructureError, InputError, describe, shorten
-from eval_pipeline.limits import MAX_REPLY_BYTES, MB
 from eval_pipeline.models.faults import Fault, classify
 from eval_pipeline.models.loops import run_here
 from eval_pipeline.models.meter import current_meter

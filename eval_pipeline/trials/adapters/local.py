@@ -7,8 +7,8 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any
 
+from eval_pipeline.common.errors import AgentError, InfrastructureError
 from eval_pipeline.config.agent import AgentConfig
-from eval_pipeline.errors import AgentError, InfrastructureError
 from eval_pipeline.models.prices import price_of
 from eval_pipeline.suite.case import Case
 from eval_pipeline.transcript import Turn

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from eval_pipeline.calls.briefings import tools_in
+from eval_pipeline.common.errors import AgentError, InfrastructureError, InputError, PipelineError, describe
 from eval_pipeline.config.agent import AgentConfig
-from eval_pipeline.errors import AgentError, InfrastructureError, InputError, PipelineError, describe
 from eval_pipeline.models.meter import current_meter
 from eval_pipeline.models.usage import Usage, total_usage
 from eval_pipeline.transcript import Briefing, FirstState, ToolCall, Transcript, Turn

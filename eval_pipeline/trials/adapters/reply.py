@@ -8,9 +8,9 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, StrictStr,
 
 from eval_pipeline.calls.briefings import tools_in
 from eval_pipeline.calls.failures import reported_error
+from eval_pipeline.common.errors import AgentError
+from eval_pipeline.common.limits import MAX_CALLS_PER_TURN
 from eval_pipeline.config.models import Price
-from eval_pipeline.errors import AgentError
-from eval_pipeline.limits import MAX_CALLS_PER_TURN
 from eval_pipeline.models.usage import Usage
 from eval_pipeline.transcript import Briefing, ToolCall, Turn, decode_if_json
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from eval_pipeline.config.models import Price
 from eval_pipeline.models.usage import total_usage
-from eval_pipeline.traces.pieces import Piece
 from eval_pipeline.traces.reading import pieces_in
+from eval_pipeline.traces.trace_records import TraceRecord
 from eval_pipeline.traces.turn_spans import by_trace, sort_into_turns
 from eval_pipeline.traces.turns import read_turn
 from eval_pipeline.transcript import Turn
@@ -23,7 +23,7 @@ class TracedCalls:
 
     def __init__(self, price: Price | None) -> None:
         self._price = price
-        self._pieces: dict[tuple[str, str], Piece] = {}
+        self._pieces: dict[tuple[str, str], TraceRecord] = {}
         self._problems: list[str] = []
         self._earlier_calls: set[tuple[str, str]] = set()
         self.problem: str | None = None

@@ -9,10 +9,10 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from eval_pipeline.common.errors import InfrastructureError, InputError, PipelineError, describe
 from eval_pipeline.config.agent import AgentConfig
 from eval_pipeline.config.project import Project
-from eval_pipeline.errors import InfrastructureError, InputError, PipelineError, describe
-from eval_pipeline.models.providers import Models
+from eval_pipeline.models.connections import Models
 from eval_pipeline.privacy.scrubbing import named_variables, remember
 from eval_pipeline.privacy.secrets import remember_if_env_file
 from eval_pipeline.trials.adapters.base import Suspects

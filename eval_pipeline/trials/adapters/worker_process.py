@@ -14,7 +14,7 @@ from typing import IO
 import psutil
 
 import eval_pipeline
-from eval_pipeline.errors import InputError, shorten
+from eval_pipeline.common.errors import InputError, shorten
 from eval_pipeline.privacy.scrubbing import scrub
 from eval_pipeline.trials.worker import blame
 from eval_pipeline.trials.worker.channel import Channel

@@ -5,8 +5,8 @@ from concurrent.futures import Future
 from functools import cache
 
 from eval_pipeline.config.models import ModelConfig
+from eval_pipeline.models.connections import Models
 from eval_pipeline.models.pacing import Outcome, Pacer
-from eval_pipeline.models.providers import Models
 from eval_pipeline.trials.worker.channel import Message
 
 _config_of = cache(ModelConfig.model_validate_json)

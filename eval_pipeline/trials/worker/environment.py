@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from contextvars import Context, copy_context
 from typing import Any
 
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.trials.worker.channel import Channel, Message
 from eval_pipeline.world.changes import Bases, applied, differences
 from eval_pipeline.world.snapshot import snapshot

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from eval_pipeline.errors import is_installed
+from eval_pipeline.common.errors import is_installed
 from eval_pipeline.trials.worker.ownership import CURRENT_TRIAL
 
 _WRITING = os.O_WRONLY | os.O_RDWR

@@ -5,10 +5,10 @@ from collections.abc import Collection, Coroutine
 from pkgutil import resolve_name
 from typing import Any
 
-from eval_pipeline.errors import InputError, raised_at, spelled_out
+from eval_pipeline.common.errors import InputError, raised_at, spelled_out
+from eval_pipeline.common.user_code import signature_of
 from eval_pipeline.trials.worker.channel import Channel, Message
 from eval_pipeline.trials.worker.ownership import RunningTrial
-from eval_pipeline.user_code import signature_of
 from eval_pipeline.world.stubs import Stubs
 
 STUB_ADVICE = "Check its name, and wrap its function in eval_pipeline.world.stubbable."

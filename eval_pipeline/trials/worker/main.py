@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 
+from eval_pipeline.common.user_code import importing_from_source
 from eval_pipeline.privacy.scrubbing import secrets_in_environment
 from eval_pipeline.trials.worker.blame import ThreadTable, leave_last_words
 from eval_pipeline.trials.worker.channel import Channel, Message
@@ -14,7 +15,6 @@ from eval_pipeline.trials.worker.guardian import start_guardian
 from eval_pipeline.trials.worker.host import Host, check_callable, load
 from eval_pipeline.trials.worker.ownership import follow_into_threads
 from eval_pipeline.trials.worker.serving import Server, blame_for
-from eval_pipeline.user_code import importing_from_source
 
 
 def _host(settings: Message, channel: Channel, table: ThreadTable) -> Host:

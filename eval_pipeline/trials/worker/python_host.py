@@ -7,7 +7,8 @@ from contextvars import Context
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from eval_pipeline.errors import InputError
+from eval_pipeline.common.errors import InputError
+from eval_pipeline.common.user_code import signature_of
 from eval_pipeline.models.meter import current_meter
 from eval_pipeline.trials.worker.blame import ThreadTable
 from eval_pipeline.trials.worker.channel import Channel, Message
@@ -22,7 +23,6 @@ from eval_pipeline.trials.worker.host import (
 )
 from eval_pipeline.trials.worker.ownership import FOLLOWED, RunningTrial
 from eval_pipeline.trials.worker.session import Session
-from eval_pipeline.user_code import signature_of
 from eval_pipeline.world.snapshot import snapshot_reply
 from eval_pipeline.world.stubs import CURRENT_STUBS, STUBBABLE, Stubs
 

@@ -10,7 +10,7 @@ from contextvars import Context
 from functools import partial
 from queue import SimpleQueue
 
-from eval_pipeline.errors import InputError, raised_at, spelled_out
+from eval_pipeline.common.errors import InputError, raised_at, spelled_out
 from eval_pipeline.models.faults import causes, outside_cause
 from eval_pipeline.models.meter import Meter
 from eval_pipeline.privacy.scrubbing import secrets_in_environment

@@ -5,8 +5,8 @@ from concurrent.futures import Future
 from typing import Any
 
 from eval_pipeline.config.models import ModelConfig
+from eval_pipeline.models.connections import Models
 from eval_pipeline.models.pacing import Outcome, Pacer
-from eval_pipeline.models.providers import Models
 from eval_pipeline.trials.worker.channel import Channel
 
 _NAMES_A_QUOTA = {"model", "provider", "base_url", "retry_for_s", "requests_per_second"}

@@ -18,13 +18,13 @@ from strands.tools.tools import PythonAgentTool
 from strands.types.tools import AgentTool, ToolResult, ToolUse
 
 from eval_pipeline.calls.names import is_call_to
+from eval_pipeline.common.errors import InputError
 from eval_pipeline.config.agent import AgentConfig
-from eval_pipeline.errors import InputError
 from eval_pipeline.models.access import check_access
+from eval_pipeline.models.connections import model_id
 from eval_pipeline.models.loops import run_here
 from eval_pipeline.models.managed import ManagedModel
 from eval_pipeline.models.meter import current_meter
-from eval_pipeline.models.providers import model_id
 from eval_pipeline.transcript import ToolCall, Turn, as_text
 from eval_pipeline.trials.strands_calls import (
     RECORDER,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from eval_pipeline.errors import InfrastructureError, describe
+from eval_pipeline.common.errors import InfrastructureError, describe
 
 # boto3's default session is not safe to build clients from in several threads.
 _lock = threading.Lock()

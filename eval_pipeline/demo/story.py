@@ -6,15 +6,13 @@ from typing import cast
 
 import dagster as dg
 
-from eval_pipeline import clock
-from eval_pipeline.cli.demo_setting import FAULT
-from eval_pipeline.cli.rollout import run_stages
+from eval_pipeline.common import clock
+from eval_pipeline.common.errors import PipelineError
 from eval_pipeline.dealer_search.traffic import Traffic
-from eval_pipeline.defs.instance import open_instance
 from eval_pipeline.defs.launching import Launcher
 from eval_pipeline.defs.production import regression_sensor
 from eval_pipeline.defs.resources import INCIDENTS, open_workspace
-from eval_pipeline.errors import PipelineError
+from eval_pipeline.demo.setting import FAULT
 from eval_pipeline.evaluation.plan import Request
 from eval_pipeline.gate.verdict import Verdict
 from eval_pipeline.production.incidents import load_incident
@@ -48,36 +46,38 @@ class _Story:
         self.launcher.run("monitor_production")
         say(f"{sessions} simulated dealers searched, and monitoring scored their sessions.", "dim")
 
-    def into_shadow(self, label: str, sessions: int) -> int:
+    def into_shadow(self, label: str, sessions: int) -> bool:
         stages.start(self.workspace, label)
-        run_stages(self.launcher)
+        self.launcher.run_stages()
         self.live(sessions)
         self.wait(4 * _HOUR)
-        return run_stages(self.launcher)
+        return self.launcher.run_stages()
 
     def release_good_version(self) -> None:
         say("\n1. A good version goes through all five stages", "bold")
         self.gate("good")
         self.into_shadow("good", 70)
         stages.approve(self.workspace)
-        run_stages(self.launcher)
+        self.launcher.run_stages()
         self.live(130, arm_of=Router(self.workspace.project.store_location).arm)
-        run_stages(self.launcher)
+        self.launcher.run_stages()
         stages.approve(self.workspace)
-        run_stages(self.launcher)
+        self.launcher.run_stages()
         _expect(self.ledger.history().releases, "a release")
 
     def stop_faulty_version_in_shadow(self) -> None:
         say("\n2. A faulty version passes the suite, and is stopped in shadow", "bold")
         _expect(self.gate("faulty", FAULT).passed, "the faulty version to pass the suite as it stood")
-        _expect(self.into_shadow("faulty", 80), "the shadow stage to pause the rollout")
+        _expect(not self.into_shadow("faulty", 80), "the shadow stage to pause the rollout")
         stages.abort(self.workspace, "it invents vehicles")
 
     def learn_from_production(self) -> None:
         say("\n3. That version is put live by hand, and its failures become cases", "bold")
         self.live(80, FAULT)
         instance = self.launcher.instance
-        tick = cast(dg.SensorResult, regression_sensor(dg.build_sensor_context(instance), evals=self.workspace))
+        tick = cast(
+            dg.SensorResult, regression_sensor(dg.build_sensor_context(instance), eval_workspace=self.workspace)
+        )
         _expect(tick.run_requests, "the sensor to fire")
         for incident_id in (str(request.partition_key) for request in tick.run_requests or []):
             say(f"regression_sensor fired on {', '.join(load_incident(self.workspace.store, incident_id).signals)}.")
@@ -91,13 +91,11 @@ class _Story:
 
 def tell_story(config: Path) -> None:
     say("The agent's model, CloudWatch, the deployment and the clock are all stand-ins here.", "yellow")
-    # Inside a project, its own UI shows the demo's runs.
-    home = Path.cwd() if Path("eval.yaml").exists() else config.parent
-    launcher = Launcher(open_workspace(config), open_instance(home))
+    launcher = Launcher(open_workspace(config))
     # From the past, because CloudWatch refuses events from the future.
     with clock.simulated(-12 * _HOUR) as wait:
         story = _Story(launcher, wait)
         story.release_good_version()
         story.stop_faulty_version_in_shadow()
         story.learn_from_production()
-    say(f"\nTo see it all, run `eval-pipeline ui` (or `make ui`) in {home}.", "bold")
+    say(f"\nTo see it all, run `eval-pipeline ui --config {config}`.", "bold")

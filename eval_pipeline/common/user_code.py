@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from eval_pipeline.errors import InputError, describe, is_installed, raised_at
+from eval_pipeline.common.errors import InputError, describe, is_installed, raised_at
 
 
 @dataclass

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from eval_pipeline.privacy.scrubbing import hide_credentials, scrub
 
-_INSTALLED = (f"{sysconfig.get_path('stdlib')}/", f"{Path(__file__).parent}/", "<")
+_INSTALLED = (f"{sysconfig.get_path('stdlib')}/", f"{Path(__file__).parents[1]}/", "<")
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EPERM)
 _SQLITE_DISK_FAULTS = ("SQLITE_FULL", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_IOERR")
 _DISK_ADVICE = "Make room or allow writing, or point `store` and DAGSTER_HOME at another folder."
@@ -26,6 +26,10 @@ class InputError(PipelineError):
     """A mistake in a file, an option or the config."""
 
     exit_code = 2
+
+
+class OtherAgentError(InputError):
+    """A candidate is not the agent that the config describes now."""
 
 
 class InfrastructureError(PipelineError):

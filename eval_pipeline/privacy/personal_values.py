@@ -16,7 +16,7 @@ _ORDINARY_LABEL = re.compile(
 )
 
 
-class Finding(NamedTuple):
+class PersonalValue(NamedTuple):
     start: int
     end: int
     kind: str

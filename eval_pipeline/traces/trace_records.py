@@ -50,7 +50,7 @@ class Content(BaseModel):
     """Some of its messages could not be read."""
 
 
-class Piece(Record):
+class TraceRecord(Record):
     kind: Kind
     trace_id: str
     span_id: str

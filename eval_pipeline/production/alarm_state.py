@@ -31,7 +31,7 @@ def quality_hypotheses(metric: str, bars: Bars) -> Hypotheses:
     return Hypotheses(max(0.02, 0.4 * target), max(target, alert), _FALL)
 
 
-class Watch(BaseModel):
+class AlarmState(BaseModel):
     signals: dict[str, Cusum] = {}
     cost_baseline: float | None = None
     costed_sessions: int = 0

@@ -1,0 +1,1 @@
+"""A rollout and a production regression, against stand-ins."""
