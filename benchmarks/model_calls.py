@@ -126,10 +126,10 @@ def unlimited() -> Rows:
 
 _QUOTAS: dict[str, tuple[Callable[[], Any], Work]] = {
     "50 requests a minute": (lambda: SlidingMinute(requests=50), Work(6)),
-    "200,000 tokens a minute": (lambda: SlidingMinute(tokens=200_000), Work(8, long=TAU_BENCH.exists())),
+    "200,000 tokens a minute": (lambda: SlidingMinute(tokens=200_000), Work(12, long=TAU_BENCH.exists())),
     "The same, with the user's own BedrockModel()": (
         lambda: SlidingMinute(tokens=200_000),
-        Work(8, long=TAU_BENCH.exists(), own_model=True),
+        Work(12, long=TAU_BENCH.exists(), own_model=True),
     ),
 }
 

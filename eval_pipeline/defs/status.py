@@ -43,8 +43,6 @@ def _release_events(history: History) -> Iterator[Any]:
     for candidate, state in sorted(status.release_states(history).items(), key=lambda each: each[1] == "live"):
         metadata = {"status": f"{candidate} is {state}", "live": status.live_line(history)}
         yield dg.AssetMaterialization(_RELEASE, partition=candidate, metadata=metadata)
-        passed = not state.startswith("rolled back")
-        yield dg.AssetCheckEvaluation(_RELEASE, "passed", passed, description=metadata["status"], partition=candidate)
 
 
 def _news(workspace: Workspace, history: History) -> Iterator[tuple[str, list[Any]]]:

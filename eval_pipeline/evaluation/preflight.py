@@ -66,8 +66,8 @@ def preflight(participants: Participants, evaluation: Evaluation, say: Callable[
             say(f"Estimate for a full run: {'; '.join(lines)}.")
         if profile.reserves:
             say(
-                f"Each of the agent's calls reserves {profile.reserves:,} tokens of Bedrock's quota for the minute, "
-                "which slows a run. Set `max_tokens` on its BedrockModel."
+                f"In production, each of the agent's calls reserves {profile.reserves:,} tokens of Bedrock's quota "
+                "for the minute. Set `max_tokens` on its BedrockModel."
             )
         # One after another, since a local server's queue is measured.
         for model in models.values():

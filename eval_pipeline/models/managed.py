@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, Callable
+from copy import copy
+from functools import partial
 from typing import Any, cast
 
-from strands.models import Model
+from strands.models import BedrockModel, Model
 from strands.types.exceptions import ContextWindowOverflowException
 
 from eval_pipeline.common.errors import InfrastructureError
@@ -17,7 +19,9 @@ from eval_pipeline.models.prices import price_of
 from eval_pipeline.models.replies import Reply
 from eval_pipeline.models.usage import usage_of_reply
 
-_CLAUDE_OUTPUT_WEIGHT = 5
+_CLAUDE_OUTPUT_WEIGHT, _MODEST_TOKENS = 5, 4096
+# A budget for thinking, which goes in the last two, must be under the limit.
+_SETTINGS_OF_LENGTH = {"max_tokens", "additional_request_fields", "additional_args"}
 _TRANSPORT_PACKAGES = ("botocore", "urllib3", "httpx", "httpcore", "openai", "anthropic")
 
 
@@ -38,6 +42,12 @@ def _provider_fault(error: BaseException) -> Fault | None:
         return None
     in_transport = any(type(cause).__module__.startswith(_TRANSPORT_PACKAGES) for cause in causes(error))
     return Fault.UNAVAILABLE if in_transport else None
+
+
+def _most_output(model: Model) -> int:
+    config = model.get_config()
+    settings = (config.get("params") or {}) | config if isinstance(config, dict) else {}
+    return int(settings.get("max_tokens") or settings.get("max_completion_tokens") or 0)
 
 
 class ManagedModel(Model):
@@ -68,17 +78,21 @@ class ManagedModel(Model):
     def update_config(self, **model_config: Any) -> None:
         self.inner.update_config(**model_config)
 
-    def _most_output(self) -> int:
-        config = self.inner.get_config()
-        settings = (config.get("params") or {}) | config if isinstance(config, dict) else {}
-        return int(settings.get("max_tokens") or settings.get("max_completion_tokens") or 0)
+    def _modest(self) -> Model | None:
+        """A copy that reserves less, of a Bedrock model that would reserve all that the model can write."""
+        inner = self.inner
+        if type(inner) is not BedrockModel or inner.config.keys() & _SETTINGS_OF_LENGTH:
+            return None
+        modest = copy(inner)
+        modest.config = inner.config | {"max_tokens": _MODEST_TOKENS}
+        return modest if _most_output(inner) > _MODEST_TOKENS else None
 
     def _quota_used(self, reply: Reply) -> int:
         """By Bedrock's rule, under which what is read from the cache is free."""
         usage = usage_of_reply(reply.counts)
         return usage.input_tokens + usage.cache_write_tokens + self._output_weight * usage.output_tokens
 
-    async def _complete(self, start: Callable[[], AsyncIterable[Any]], characters: int) -> Reply:
+    async def _complete(self, start: Callable[[], AsyncIterable[Any]], characters: int, most_output: int) -> Reply:
         """Hold the events back until the reply is whole, so that a stream that breaks can be retried."""
         meter = current_meter()
         if meter.max_calls is not None and len(meter.calls) >= meter.max_calls:
@@ -89,7 +103,7 @@ class ManagedModel(Model):
                 asyncio.wrap_future(self._loop.submit(Reply.of(start()))) if self._loop else Reply.of(start())
             )
 
-        reserved = round(characters * self._tokens_per_character) + self._most_output()
+        reserved = round(characters * self._tokens_per_character) + most_output
         try:
             reply = await self.pacer.call(request, _provider_fault, reserved, self._quota_used)
         except ContextWindowOverflowException as error:
@@ -106,7 +120,11 @@ class ManagedModel(Model):
         # Providers poll for this many times a call, and a reply that is held back whole cannot be cut short anyway.
         kwargs.pop("cancel_signal", None)
         may_be_cut_off = kwargs.pop("may_be_cut_off", False)
-        reply = await self._complete(lambda: self.inner.stream(*args, **kwargs), len(str(args)))
+        # A reply that needs more than the modest limit is asked for again in full, so the agent is not cut short.
+        for model in filter(None, [self._modest(), self.inner]):
+            reply = await self._complete(partial(model.stream, *args, **kwargs), len(str(args)), _most_output(model))
+            if reply.stop_reason != "max_tokens":
+                break
         if reply.stop_reason == "max_tokens" and self._has_our_limit and not may_be_cut_off:
             raise InfrastructureError(
                 f"the reply was cut off at the default of {DEFAULT_MAX_TOKENS:,} tokens, reasoning included. "
@@ -117,5 +135,7 @@ class ManagedModel(Model):
 
     async def structured_output(self, *args: Any, **kwargs: Any) -> AsyncGenerator[Any]:
         start = cast(Callable[..., AsyncIterable[Any]], self.inner.structured_output)
-        for event in (await self._complete(lambda: start(*args, **kwargs), len(str(args)))).events:
+        for event in (
+            await self._complete(lambda: start(*args, **kwargs), len(str(args)), _most_output(self.inner))
+        ).events:
             yield event

@@ -21,7 +21,7 @@ BROKEN = "reply['tool_calls'] = []"
 LOCATION = "/locations/eval_pipeline.definitions"
 
 
-def until(condition, seconds=180):
+def until(condition, seconds=150):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with suppress(httpx.TransportError):
@@ -55,7 +55,7 @@ class Ui:
 
     def gate_partitions(self, status):
         self.open(f"/assets/pass_k_gate?view=partitions&status={status}")
-        return self.page.get_by_test_id(re.compile("asset-partition-row"))
+        return self.page.get_by_text(re.compile(r"^\w+-[0-9a-f]{10}$"))
 
 
 @contextmanager
@@ -95,7 +95,7 @@ def test_verdicts_show_and_stand_and_runs_can_be_repeated_and_stopped(project):
         def materialize_all():
             ui.open(f"{LOCATION}/jobs/release_gate")
             ui.click("Materialize all")
-            ui.page.get_by_role("button", name="All", exact=True).click()
+            ui.page.get_by_role("dialog").get_by_text("All", exact=True).click()
             ui.click(re.compile("Launch"))
 
         calls = len(project.agent_calls)

@@ -43,9 +43,17 @@ def test_the_judges_of_a_long_transcript_pay_for_it_once(project, model, words, 
     assert (len(usages), counts) == (12, [3, 9] if shared else [0, 0])
 
 
-def test_a_model_that_reserves_its_whole_output_is_pointed_out_with_the_estimate(project, model):
+def limit(asked):
+    return asked.body["inferenceConfig"]["maxTokens"]
+
+
+def test_a_model_that_reserves_its_whole_output_does_so_only_for_a_long_reply(project, model):
     own = STRANDS_AGENT.replace("model=model", f"model=BedrockModel(model_id={SONNET!r})")
     project.write("agent.py", f"from strands.models import BedrockModel{own}")
     said = project.configure(agent={"strands": "agent:build"}).cases(order_cases(2)).cli("gate").text
     assert "Set `max_tokens` on its BedrockModel" in said and "by the size of the cases" in said
-    assert "at 1,000 tokens in, as last time" in project.cli("gate").text
+    model.asked.clear()
+    model.fault = lambda asked: "cut-off" if asked.after_tool and limit(asked) < 5000 else None
+    assert "at 1,000 tokens in, as last time" in (ran := project.cli("gate")).text and ran.code == 0
+    limits = [limit(asked) for asked in model.asked if asked.role == "agent"]
+    assert (limits.count(4096), sum(each > 60_000 for each in limits)) == (8, 4)
