@@ -152,4 +152,5 @@ def test_the_pipelines_role_allows_every_call_that_it_makes_and_no_more(synthesi
     assert granted - needed == {"s3:AbortMultipartUpload", "iam:PassRole", *made_for_us}
     assert all(allows(synthesized, "OnlineRole", "logs:StartQuery", f"{LOGS}aws/spans{end}") for end in ("", ":*"))
     assert not allows(synthesized, "PipelineRole", "s3:DeleteObject", "Store/rollout/ledger/00000001.json")
+    assert allows(synthesized, "RuntimeRole", "bedrock:InvokeModel", f"{MODELS[0]}-of-the-live-version")
     assert not allows(synthesized, "RuntimeRole", "s3:GetObject", "Store/evaluations/a/plan.json")

@@ -15,7 +15,7 @@ from eval_pipeline.storage import keys
 RUNTIME_NAME = "dealer_search"
 RESULTS = "/eval-pipeline/evaluations"
 """The service keeps /aws/bedrock-agentcore/evaluations/ for the groups that it makes itself."""
-_PROFILE = re.compile(r"^(global|us|eu|au|jp)\.")
+_PROFILE = re.compile(r"^(global|us-gov|us|eu|apac|au|jp|ca)\.")
 
 
 def _allow(role: iam.Role, service: str, actions: str, resources: list[str], **equal: Any) -> None:
@@ -55,16 +55,19 @@ class Roles:
 
     def _allow_models(self, role: iam.Role, models: list[str]) -> None:
         # A profile may send a call to its model in any of several regions.
-        anywhere = [
-            f"arn:{self._stack.partition}:bedrock:*::foundation-model/{_PROFILE.sub('', each)}" for each in models
-        ]
-        profiles = [self._arn("bedrock", f"inference-profile/{each}") for each in models if _PROFILE.match(each)]
+        bedrock, resources = f"arn:{self._stack.partition}:bedrock:*", set()
+        for each in models:
+            # An ARN does not say which model is behind it.
+            name, own = ("*", each) if each.startswith("arn:") else (_PROFILE.sub("", each), None)
+            resources.add(f"{bedrock}::foundation-model/{name}")
+            resources.add(own or f"{bedrock}:{self._stack.account}:inference-profile/{each}")
         if models:
-            _allow(role, "bedrock", "InvokeModel InvokeModelWithResponseStream", sorted({*anywhere, *profiles}))
+            _allow(role, "bedrock", "InvokeModel InvokeModelWithResponseStream", sorted(resources))
 
     def _allow_runtime(self, model: str) -> None:
         role, bucket = self.runtime, self._bucket
-        self._allow_models(role, [model, MODEL_IDS["titan"]])
+        # All versions share this role, so allowing only the newest one's model would cut off the one that is live.
+        self._allow_models(role, ["*", *([model] if model.startswith("arn:") else [])])
         _allow(role, "s3", "GetObject", [bucket.arn_for_objects(f"{folder}/*") for folder in ("index", keys.SNAPSHOTS)])
         _allow(role, "s3", "ListBucket", [bucket.bucket_arn])
         _allow(role, "logs", "CreateLogGroup CreateLogStream DescribeLogStreams PutLogEvents", [self._agent_logs])

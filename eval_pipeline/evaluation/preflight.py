@@ -13,6 +13,7 @@ from eval_pipeline.evaluation.stored import Evaluation
 from eval_pipeline.models.access import check_access
 from eval_pipeline.models.connections import model_id
 from eval_pipeline.models.managed import ManagedModel
+from eval_pipeline.models.meter import Meter
 from eval_pipeline.trials.adapters.base import AgentProfile
 
 
@@ -70,8 +71,11 @@ def preflight(participants: Participants, evaluation: Evaluation, say: Callable[
                 "for the minute. Set `max_tokens` on its BedrockModel."
             )
         # One after another, since a local server's queue is measured.
-        for model in models.values():
-            model.check_access()
+        for role, model in models.items():
+            with Meter().active() as meter:
+                model.check_access()
+            if config.budget_usd and meter.calls and not any(each.input_tokens for each in meter.calls):
+                raise InputError(f"budget_usd cannot be kept, since the {role}'s server counts no tokens. Remove it.")
     except InfrastructureError as error:
         evaluation.note(Note(text=f"{error}. Nothing was run.", halted=True))
         return False

@@ -45,6 +45,7 @@ _BY_STATUS = {
     503: Fault.UNAVAILABLE,
     529: Fault.UNAVAILABLE,
 }
+_NOT_OF_THE_REQUEST = (402, 408, 424)
 _MODEL_PACKAGES = ("openai", "anthropic", "litellm", "groq", "mistralai", "cohere", "ollama", "google.genai")
 _MODEL_REQUEST = re.compile(
     r"^(Converse|InvokeModel|ModelHTTPError)|/(chat/completions|v1/(messages|responses|embeddings))\b|[gG]enerateContent"
@@ -108,9 +109,13 @@ def _from_a_model(error: BaseException) -> bool:
 def outside_cause(error: BaseException) -> BaseException | None:
     """The error to report if the agent is not to blame, else None.
 
-    A model that denies access is an outage. The agent's own backend denies what the agent should not have asked for.
+    A model that denies access, or breaks, is an outage.
+    The agent's own backend denies what the agent should not have asked for.
     """
     if explained := next((cause for cause in causes(error) if isinstance(cause, InfrastructureError)), None):
         return explained
     fault = classify(error)
-    return error if fault and (fault is not Fault.DENIED or any(map(_from_a_model, causes(error)))) else None
+    if not any(map(_from_a_model, causes(error))):
+        return error if fault and fault is not Fault.DENIED else None
+    status = http_status(error) or 0
+    return error if fault or status in _NOT_OF_THE_REQUEST or status >= 500 else None

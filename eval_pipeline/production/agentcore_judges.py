@@ -74,7 +74,7 @@ class AgentCoreJudges:
         # A built-in declares a scale, such as 0 to 6, but its scores arrive on 0 to 1.
         scale = {} if evaluator_id.startswith("Builtin.") else scale
         values = [step["value"] for step in scale.get("numerical", [])] or [0, 1]
-        if "categorical" in scale or min(values) == max(values):
+        if scale.keys() - {"numerical"} or min(values) == max(values):
             raise InputError(
                 f"The evaluator {evaluator_id} has no numerical scale, so it cannot pass or fail a session."
             )

@@ -96,7 +96,9 @@ def judged_lines(verdict: Decision) -> list[str]:
     return [
         _judged_line(name, judged, verdict.k)
         for name, layer in verdict.layers.items()
-        if (judged := layer.judged) and (judged.labelled or judged.corrected_by or layer.awaits_labels)
+        if (judged := layer.judged)
+        and not (layer.graded and layer.graded.not_run)
+        and (judged.labelled or judged.corrected_by or layer.awaits_labels)
     ]
 
 

@@ -53,9 +53,10 @@ class Ui:
         self.open(f"{LOCATION}/jobs/{job}/playground")
         self.click("Launch Run")
 
-    def gate_partitions(self, status):
+    def gate_shows(self, status, candidate, other):
         self.open(f"/assets/pass_k_gate?view=partitions&status={status}")
-        return self.page.get_by_text(re.compile(r"^\w+-[0-9a-f]{10}$"))
+        expect(self.page.get_by_text(candidate).first).to_be_attached()
+        expect(self.page.get_by_text(other)).to_have_count(0)
 
 
 @contextmanager
@@ -83,13 +84,13 @@ def test_verdicts_show_and_stand_and_runs_can_be_repeated_and_stopped(project):
         assert (run.is_failure, run.tags["verdict"], ui.instance.get_runs_count()) == (True, "fail", 2)
 
         def colours_are_right():
-            expect(ui.gate_partitions("FAILED")).to_have_text([run.tags["candidate"]])
-            expect(ui.gate_partitions("MATERIALIZED")).to_have_text([good])
+            ui.gate_shows("FAILED", run.tags["candidate"], good)
+            ui.gate_shows("MATERIALIZED", good, run.tags["candidate"])
 
         colours_are_right()
         ui.open("/assets/evaluation_report")
         with ui.page.expect_popup() as opened:
-            ui.page.get_by_role("link", name=re.compile("http://127")).first.click()
+            ui.page.locator("a[href*='127.0.0.1'][target]").first.click()
         expect(opened.value.get_by_text("FAIL: do not ship").first).to_be_visible()
 
         def materialize_all():

@@ -66,3 +66,19 @@ def test_a_prompt_that_the_server_cut_is_an_error(project, model, local):
 )
 def test_a_vendors_own_models_have_a_price(settings, known):
     assert (price_of(ModelConfig(**settings)) is not None) is known
+
+
+@pytest.mark.parametrize(
+    ("fault", "verdict"), [("broken", "inconclusive"), ("unpaid", "inconclusive"), ("bad", "fail")]
+)
+def test_a_python_agent_is_not_blamed_for_its_providers_fault(project, model, fault, verdict):
+    model.fault = lambda asked: fault
+    call = "chat.completions.create(model='m', messages=messages)"
+    project.agent(f"import openai\nopenai.OpenAI(api_key='-', base_url='{model.url}/v1', max_retries=0).{call}")
+    assert project.cases(order_cases(1)).evaluate().verdict == verdict
+
+
+def test_a_budget_is_refused_where_the_server_counts_no_tokens(project, model, local):
+    model.tokens_read = lambda asked: 0
+    ran = project.configure(judge=local | {"price": {"input": 1, "output": 1}}, budget_usd=1).cli("gate")
+    assert ran.code == 2 and "counts no tokens" in ran.text and not project.agent_calls

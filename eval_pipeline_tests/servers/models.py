@@ -27,6 +27,8 @@ FAULTS = {
     "unavailable": (503, "ServiceUnavailableException"),
     "no credit": (400, "Your credit balance is too low to access the Anthropic API."),
     "no quota": (429, "insufficient_quota"),
+    "unpaid": (402, "Insufficient credits"),
+    "bad": (400, "ValidationException"),
     "broken": (500, "InternalServerException"),
 }
 

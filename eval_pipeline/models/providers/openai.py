@@ -1,5 +1,7 @@
 """OpenAI, and the servers that imitate it."""
 
+import logging
+
 from openai import AsyncOpenAI
 from strands.models import Model
 
@@ -9,6 +11,8 @@ from eval_pipeline.models.openai_chat import ChatModel
 from eval_pipeline.models.openai_schemas import SchemaModel
 
 IS_ASYNC = True
+# It warns of each throttled request, which the pacer expects.
+logging.getLogger("strands.models.openai").setLevel(logging.ERROR)
 
 
 def build(config: ModelConfig, converses: bool) -> Model:
