@@ -54,9 +54,7 @@ def validate(location: Location = None, config: ConfigPath = None) -> None:
 
     cases = load_cases(_suite_path(location, config), _own_keys(config))
     if location is None and (naming := [case for case in cases if case.named_graders]):
-        graders = workspace_at(config).participants.graders
-        for case in naming:
-            graders.checklist(case)
+        workspace_at(config).participants.graders.include_named_by(naming)
     categories = Counter(case.category for case in cases)
     say(f"{categories.total():,} valid: {', '.join(f'{count:,} {name}' for name, count in categories.items())}.")
     if columns := {

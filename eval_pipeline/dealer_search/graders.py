@@ -128,6 +128,7 @@ class MatchingVehiclesGrader(Grader):
     """The vehicles shown meet `expect.results`, and if none is shown then the stock has none."""
 
     reads = frozenset({"results"})
+    reads_turns = True
     needs_calls = False
 
     def problems(self, case: Case, transcript: Transcript) -> Iterator[str]:

@@ -23,7 +23,7 @@ from eval_pipeline.evaluation.execution import Execution, Shard, grade_remaining
 from eval_pipeline.evaluation.plan import Request
 from eval_pipeline.evaluation.planning import Planner
 from eval_pipeline.evaluation.preflight import preflight
-from eval_pipeline.evaluation.stored import Evaluation, standing_evaluation
+from eval_pipeline.evaluation.stored import Evaluation, newest_whole_evaluation, standing_evaluation
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.reporting import frames
 from eval_pipeline.reporting.progress import trial_progress
@@ -166,10 +166,10 @@ def _results_step(name: LayerName) -> Step:
             return
         if not run_plan(context, workspace).stands:
             grade_remaining(workspace.participants, evaluation, name)
-        shown = standing_evaluation(workspace.store, evaluation.plan.candidate) if evaluation.plan.partial else None
-        counts = Counter(
-            each.value for row in (shown or evaluation).evidence.layer_statuses(name).values() for each in row
-        )
+        plan = evaluation.plan
+        shown = newest_whole_evaluation(workspace.store, plan.candidate) if plan.partial else evaluation
+        table = shown.evidence.layer_statuses(name) if shown else {}
+        counts = Counter(each.value for row in table.values() for each in row)
         yield dg.MaterializeResult(value=None, metadata={"dagster/row_count": counts.total(), **counts})
 
     return results

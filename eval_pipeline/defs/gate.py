@@ -57,7 +57,7 @@ def evaluation_report(context: Context, workspace: Workspace) -> Iterator[Result
 
 
 @step(
-    group_name="rollout",
+    group_name="evaluation",
     partitions_def=CANDIDATES,
     deps=[verdict.asset, evaluation_report.asset],
     output_required=False,

@@ -5,7 +5,7 @@ from typing import Any
 import dagster as dg
 
 from eval_pipeline.defs.resources import open_workspace
-from eval_pipeline.evaluation.stored import standing_evaluation
+from eval_pipeline.evaluation.stored import newest_whole_evaluation
 from eval_pipeline.production.batches import Batch, batches_since
 from eval_pipeline.reporting import frames
 from eval_pipeline.storage import keys
@@ -39,7 +39,8 @@ class TableIOManager(dg.ConfigurableIOManager):
         if name == "case_suite":
             return frames.frame(frames.CaseRow, frames.case_rows(workspace.suite))
         if name.endswith("_results"):
-            found = filter(None, (standing_evaluation(store, each) for each in context.asset_partition_keys))
+            candidates = context.asset_partition_keys if context.has_partition_key else store.children(keys.EVALUATIONS)
+            found = filter(None, (newest_whole_evaluation(store, each) for each in candidates))
             rows = (row for each in found for row in frames.result_rows(each, name.removesuffix("_results")))
             return frames.frame(frames.ResultRow, rows)
         batches = recent_batches(store, (context.definition_metadata or {}).get("hours", _HOURS))

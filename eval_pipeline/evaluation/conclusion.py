@@ -4,7 +4,7 @@ import time
 
 from eval_pipeline.config.rollout import RolloutConfig
 from eval_pipeline.evaluation.judge_record import JudgeRecord
-from eval_pipeline.evaluation.stored import Evaluation, evaluations, standing_evaluation
+from eval_pipeline.evaluation.stored import Evaluation, evaluations, newest_whole_evaluation
 from eval_pipeline.gate.budgets import turn_latencies
 from eval_pipeline.gate.comparison import compare
 from eval_pipeline.gate.decision import decide
@@ -91,7 +91,7 @@ def decide_now(evaluation: Evaluation, judge: JudgeRecord) -> tuple[Decision, Ca
 
 def shown_for_candidate(store: Store, latest: Verdict) -> Verdict:
     """A pass of some cases takes nothing away from what the whole suite showed, and adds nothing to it."""
-    whole = standing_evaluation(store, latest.candidate) if latest.partial and latest.passed else None
+    whole = newest_whole_evaluation(store, latest.candidate) if latest.partial and latest.passed else None
     return (whole and whole.verdict()) or latest
 
 

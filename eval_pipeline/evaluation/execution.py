@@ -70,9 +70,7 @@ class Execution:
             self._record_judgment,
             earlier_judgments(evaluation),
         )
-        for case in evaluation.cases.values():
-            if case.named_graders:
-                participants.graders.checklist(case)
+        participants.graders.include_named_by(evaluation.cases.values())
 
     def halt(self, reason: str) -> None:
         with self._lock:

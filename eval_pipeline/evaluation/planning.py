@@ -62,9 +62,7 @@ def current_candidate(project: Project, store: Store, request: Request) -> str:
 def current_digests(
     participants: Participants, suite: Sequence[Case], agent: str, data: DataSnapshot | None = None
 ) -> Digests:
-    for case in suite:
-        if case.named_graders:
-            participants.graders.checklist(case)
+    participants.graders.include_named_by(suite)
     return Digests(
         agent=agent,
         suite=suite_digest(suite),

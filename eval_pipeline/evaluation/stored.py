@@ -256,10 +256,13 @@ def evaluations(store: Store, candidate: str | None = None) -> Iterator[Evaluati
             yield Evaluation(store, plan)
 
 
+def newest_whole_evaluation(store: Store, candidate: str) -> Evaluation | None:
+    return next((each for each in evaluations(store, candidate) if not each.plan.partial), None)
+
+
 def standing_evaluation(store: Store, candidate: str) -> Evaluation | None:
     """The one that speaks for a candidate: its newest of the whole suite, or else its newest."""
-    whole = (each for each in evaluations(store, candidate) if not each.plan.partial)
-    return next(whole, None) or next(evaluations(store, candidate), None)
+    return newest_whole_evaluation(store, candidate) or next(evaluations(store, candidate), None)
 
 
 def find_evaluation(store: Store, reference: str) -> Evaluation:

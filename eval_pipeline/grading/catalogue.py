@@ -87,9 +87,10 @@ class Catalogue:
         return found
 
     def keys_read(self) -> list[str]:
-        """By the built-in graders and those that the config lists."""
-        listed = (choice.use for layer in self.rules.layers.enabled().values() for choice in layer.graders)
-        kinds = [*_KINDS.values(), *(self.kind(use) for use in listed if use != "default")]
+        """By the graders of the layers that are on."""
+        layers = self.rules.layers.enabled().items()
+        uses = (use for name, layer in layers for use in [*BUILT_IN[name], *(each.use for each in layer.graders)])
+        kinds = [self.kind(use) for use in uses if use != "default"]
         return sorted({key for kind in kinds if issubclass(kind, Grader) for key in kind.reads} - {"goal"})
 
     def build(self, choice: GraderChoice, layer: str) -> Grader:

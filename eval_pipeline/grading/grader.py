@@ -17,6 +17,8 @@ class Grader(Evaluator[Any, Any]):
 
     reads: ClassVar[frozenset[str]] = frozenset()
     """The expectation keys that it checks. With any, it applies only to cases that state one."""
+    reads_turns: ClassVar[bool] = False
+    """It looks for keys of its own in each of `case.scopes`, so that a turn may state one."""
     needs_calls: ClassVar[bool] = True
     vetoes: ClassVar[bool] = False
     irreversible: ClassVar[bool] = False

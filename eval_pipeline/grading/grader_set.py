@@ -76,6 +76,14 @@ class _Member:
         return bool(self.grader.reads) or is_the_order or (self.users_own and "custom" in case.stated)
 
 
+def _refuse_keys_it_would_miss(member: _Member, case: Case) -> None:
+    on_turns = {key for turn in case.turns for each in turn.expect.alternatives for key in each.own}
+    if not member.grader.reads_turns and (missed := on_turns & member.grader.reads):
+        raise InputError(
+            f"Case {case.id!r}: {min(missed)}: {member.name} does not read it on a turn. Move it to the case."
+        )
+
+
 def _layer_of_expectation(key: str) -> str:
     return "tool_usage" if key in ("tools", "forbidden_tools") else "output_quality"
 
@@ -138,13 +146,19 @@ class GraderSet:
             raise InputError(f"Case {case.id!r}: expect.graders: {name} has nothing to check in this case.")
         return member
 
+    def include_named_by(self, cases: Iterable[Case]) -> None:
+        """Sets up the graders that only cases name, and refuses a name that is wrong."""
+        for case in cases:
+            for name in case.named_graders:
+                self._named_by(case, name)
+
     def checklist(self, case: Case) -> Checklist:
-        """Also adds any grader that only this case names."""
         named = {name: self._named_by(case, name) for name in case.named_graders}
         checks, covered = [], {"graders"} if any(named.values()) else set()
         for member in self._members.values():
             grader = member.grader
             if grader.applies(case):
+                _refuse_keys_it_would_miss(member, case)
                 # A grader of the user's that names no keys may be reading `custom`.
                 reads_custom = member.users_own and not grader.reads and "custom" in case.stated
                 own = (

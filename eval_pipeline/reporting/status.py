@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from eval_pipeline.config.layers import LAYER_NAMES
-from eval_pipeline.evaluation.stored import standing_evaluation
+from eval_pipeline.evaluation.stored import newest_whole_evaluation
 from eval_pipeline.evaluation.workspace import Workspace
 from eval_pipeline.reading.yaml_files import dump_yaml
 from eval_pipeline.reporting import markdown
@@ -56,8 +56,8 @@ def release_states(history: History) -> dict[str, str]:
 def _candidate_rows(store: Store, history: History) -> Iterator[list[str]]:
     states = release_states(history)
     for candidate in dict.fromkeys(each.candidate for each in reversed(history.entries) if each.event == "evaluated"):
-        evaluation = standing_evaluation(store, candidate)
-        if evaluation and not evaluation.plan.partial and (verdict := evaluation.verdict()):
+        evaluation = newest_whole_evaluation(store, candidate)
+        if evaluation and (verdict := evaluation.verdict()):
             layers = [verdict.layers.get(name) for name in LAYER_NAMES]
             cost, latency = cost_per_trial(verdict), verdict.latency_p50_s
             yield [

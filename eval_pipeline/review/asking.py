@@ -28,9 +28,7 @@ class Answers(NamedTuple):
 
 def ask_judge(participants: Participants, askings: Sequence[Asking]) -> Answers:
     check_access("judge", participants.judge_model())
-    # A case can name a grader of its own.
-    for each in askings:
-        participants.graders.checklist(each.case)
+    participants.graders.include_named_by(each.case for each in askings)
     records: list[TrialGrades] = []
     budget = Budget(participants.project.config.budget_usd)
     queue = JudgeQueue(participants.graders, participants.judge_concurrency, budget, budget.admit, records.append)

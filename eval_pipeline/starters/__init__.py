@@ -26,8 +26,8 @@ def json_schemas() -> dict[str, dict[str, Any]]:
     for layer in (Layer, DomainLayer):
         del config["$defs"][layer.__name__]["required"]
     cases = TypeAdapter(list[Case]).json_schema()
-    # Which keys graders add is not known here. Holding them to mappings still shows most slips in a built-in key.
-    cases["$defs"]["Expect"]["additionalProperties"] = {"type": "object"}
+    # Which keys graders add is not known here. Refusing lists and text still shows most slips in a built-in key.
+    cases["$defs"]["Expect"]["additionalProperties"] = {"type": ["object", "number", "boolean"]}
     return {"config": config, "cases": cases}
 
 

@@ -216,3 +216,5 @@ def test_a_grader_brings_its_own_expectation(project):
     project.write("cases/more.csv", "id,input,Max words\nb,Where is A2?,2\n")
     project.configure(layers={"output_quality": {"graders": ["default", "short:Short"]}})
     assert project.cli("cases", "validate").code == 0 and project.evaluate().failing_cases == ["b"]
+    project.cases([{"id": "a", "turns": [{"input": "Where is A1?", "expect": {"max_words": 1}}]}])
+    assert "does not read it on a turn" in project.cli("gate").text
