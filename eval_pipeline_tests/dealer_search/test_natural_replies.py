@@ -12,7 +12,7 @@ from eval_pipeline.suite.loading import load_cases
 from pathlib import Path
 
 WRITTEN = {{row["case"]: row["turns"] for row in map(json.loads, Path({path!r}).read_text().splitlines())}}
-CASES = load_cases(Path(__file__).parent / "starter/cases")
+CASES = load_cases(Path(__file__).parent / "starter/cases", lambda: ["results"])
 
 # Vehicles with one description tie in a ranked search, and which make the cut varies by machine. So it is held to
 # those that the model went on to name, which must still meet its filters.
