@@ -55,6 +55,9 @@ class WatchedExecutor(dg.Executor):
         self._inner, self._store = inner, store
         self._heard: dict[str, tuple[bytes | None, float]] = {}
 
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
     @property
     def retries(self) -> Any:
         return self._inner.retries
