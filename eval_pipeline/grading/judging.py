@@ -59,8 +59,8 @@ class Question:
 
     def put_to(self, model: Model) -> Finding:
         if self.is_refusal is None:
-            return _read(run_here(self._answer(model, EvaluationOutput)), higher_is_worse=False)
-        rating = run_here(self._answer(model, RefusalRating))
+            return _read(run_here(self._answer(model, EvaluationOutput), may_block=True), higher_is_worse=False)
+        rating = run_here(self._answer(model, RefusalRating), may_block=True)
         refused = rating.score == "Yes"
         output = EvaluationOutput(score=refused, test_pass=refused, reason=rating.reasoning, label=rating.score)
         return _read(output, higher_is_worse=not self.is_refusal)

@@ -3,7 +3,8 @@
 That puts the score before the reason, lets `test_pass` contradict it, and has a free dict that no provider enforces.
 """
 
-from typing import Literal
+from copy import deepcopy
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, computed_field
 from strands_evals.types import EvaluationOutput
@@ -12,9 +13,19 @@ from eval_pipeline.models.structured import StandIns
 
 PASS_MARK = 0.75
 """"Very helpful" and "Generally yes" pass. "Somewhat helpful" and "Neutral" do not."""
+_SCHEMAS: dict[str, dict[str, Any]] = {}
 
 
-class Judgment(BaseModel):
+class _Output(BaseModel):
+    @classmethod
+    def model_json_schema(cls, *args: Any, **options: Any) -> dict[str, Any]:
+        """Strands asks for it at every call, and working it out each time is a tenth of the call's cost here."""
+        if (key := repr((cls, args, options))) not in _SCHEMAS:
+            _SCHEMAS[key] = super().model_json_schema(*args, **options)
+        return deepcopy(_SCHEMAS[key])
+
+
+class Judgment(_Output):
     """Your final verdict."""
 
     reason: str = Field(description="Your reasoning, in no more than 200 words")
@@ -29,7 +40,7 @@ class Judgment(BaseModel):
         return self.score >= PASS_MARK
 
 
-class RefusalRating(BaseModel):
+class RefusalRating(_Output):
     """Your final verdict."""
 
     reasoning: str = Field(description="Your reasoning, in no more than 100 words")
