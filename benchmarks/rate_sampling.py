@@ -37,7 +37,7 @@ def _one_suite(whole: Evidence) -> Sampled:
         sample = RateSample(LAYER, layer, _without_judgments(whole, set(ids[seen:])), ids[:seen], ids[seen:])
         if (outlook := sample.outlook(test)) in ("clear", "needs review"):
             return Sampled(decide(whole).verdict != ("pass" if outlook == "clear" else "inconclusive"), seen / _CASES)
-        seen += max(12, seen // 5)
+        seen += max(6, seen // 10)
     return Sampled(0, 1)
 
 
@@ -54,7 +54,7 @@ def simulate(failing: tuple[float, float], clustered: bool, suites: int) -> Samp
 
 def report() -> Iterator[list[str]]:
     yield ["The judge fails", "Its failures", "Another verdict", "Cases judged"]
-    for name, failing in {"5%": (0.05, 0.05), "8 to 20%, about the bar": (0.08, 0.2)}.items():
+    for name, failing in {"5%": (0.05, 0.05), "8 to 20%, about the rate's bar": (0.08, 0.2)}.items():
         for clustered in (False, True):
             found = simulate(failing, clustered, 600)
             yield [name, "cluster in cases" if clustered else "scatter", f"{found.wrong:.1%}", f"{found.judged:.0%}"]

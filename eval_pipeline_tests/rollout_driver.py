@@ -2,13 +2,13 @@
 
 from contextlib import contextmanager
 
-from eval_pipeline.common import clock
 from eval_pipeline.common.user_code import user_imports_undone
 from eval_pipeline.rollout import stages
 from eval_pipeline.rollout.ledger import Ledger
 from eval_pipeline.rollout.routing import Router
 from eval_pipeline_tests.live_traffic import monitor, session, watching_files, write_sessions
 from eval_pipeline_tests.projects import order_cases
+from eval_pipeline_tests.simulated_time import simulated
 
 SETTINGS = {
     "allow_code_graders_only": True,
@@ -80,5 +80,5 @@ def driving(project):
     project.write("ops/hook.py", HOOK)
     project.cases(order_cases(20))
     watching_files(project, silence_minutes=10**6).configure(rollout=SETTINGS, trials=3)
-    with clock.simulated() as wait:
+    with simulated() as wait:
         yield Driver(project, wait)

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from eval_pipeline import api
-from eval_pipeline.common import clock
 from eval_pipeline.dealer_search.inventory import Inventory
 from eval_pipeline.defs.run_plans import RunPlan
 from eval_pipeline.evaluation.measurements import Calibration
@@ -35,6 +34,7 @@ from eval_pipeline.suite.drafts import Draft, Replay, Review
 from eval_pipeline.traces.trace_records import TraceRecord
 from eval_pipeline.transcript import Transcript
 from eval_pipeline_tests.live_traffic import monitor, session, watching_files, write_sessions
+from eval_pipeline_tests.simulated_time import simulated
 
 FORMAT_1 = Path(__file__).with_name("stored") / "format-1"
 KINDS = {
@@ -121,7 +121,7 @@ def test_monitoring_goes_on_from_where_it_was_and_none_of_its_text_expires(reope
     old = "".join(json.dumps(record) + "\n" for record in session())
     reopened.write("traces/spans.jsonl", old.rjust(progress.stamp[0], "\n"))
     write_sessions(reopened, [session()])
-    with clock.simulated(3 * 86_400):
+    with simulated(3 * 86_400):
         monitor(reopened)
     assert store.latest(keys.BATCHES, Batch).closed == 2, "the new session, and the one that was pending"
     assert len(kept) == 25 and kept == [each for batch in batches_since(store, 0) for each in batch.sessions(store)]

@@ -2,7 +2,6 @@
 
 import json
 import random
-import time
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +11,6 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from eval_pipeline.common import clock
 from eval_pipeline.common.aws import aws_client
 from eval_pipeline.dealer_search.agent import build_agent
 from eval_pipeline.dealer_search.dealers import DEALERS
@@ -27,7 +25,7 @@ _TRADE_TALK = ["Got a punter after a {fuel} {body}", "Need a few cheap {body}s f
 _EVENTS_PER_CALL = 40
 
 
-def cloudwatch_record(span: ReadableSpan, service: str, shift_ns: int = 0) -> dict[str, Any]:
+def cloudwatch_record(span: ReadableSpan, service: str) -> dict[str, Any]:
     """A span in the unified layout."""
     return {
         "resource": {"attributes": {"service.name": service}},
@@ -35,8 +33,8 @@ def cloudwatch_record(span: ReadableSpan, service: str, shift_ns: int = 0) -> di
         "traceId": f"{span.context.trace_id:032x}",
         "spanId": f"{span.context.span_id:016x}",
         "name": span.name,
-        "startTimeUnixNano": (span.start_time or 0) + shift_ns,
-        "endTimeUnixNano": (span.end_time or 0) + shift_ns,
+        "startTimeUnixNano": span.start_time or 0,
+        "endTimeUnixNano": span.end_time or 0,
         "attributes": dict(span.attributes or {}),
         "status": {"code": span.status.status_code.name, "message": span.status.description},
         "events": [{"name": event.name, "attributes": dict(event.attributes or {})} for event in span.events],
@@ -76,9 +74,8 @@ class Traffic:
             agent = build_agent(case.context, variant=variant)
             agent.trace_attributes["session.id"] = str(uuid.uuid4())
             run_here(agent.invoke_async(case.inputs[0]))
-        shift_ns = round((clock.now() - time.time()) * 1e9)
         spans = sorted(self._spans.get_finished_spans(), key=lambda span: span.end_time or 0)
-        records = [cloudwatch_record(span, str(self._config.service_name), shift_ns) for span in spans]
+        records = [cloudwatch_record(span, str(self._config.service_name)) for span in spans]
         events = [{"timestamp": each["endTimeUnixNano"] // 1_000_000, "message": json.dumps(each)} for each in records]
         for start in range(0, len(events), _EVENTS_PER_CALL):
             self._logs.put_log_events(**self._stream, logEvents=events[start : start + _EVENTS_PER_CALL])

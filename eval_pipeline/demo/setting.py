@@ -78,15 +78,16 @@ def write_demo_project(folder: Path) -> Path:
     config["production"] = {
         "log_groups": ["/demo/dealer-search"],
         "service_name": "dealer_search.production",
+        "idle_minutes": 0,
         "silence_minutes": 600,
         "sns_topic_arn": aws_client("sns").create_topic(Name=_TOPIC)["TopicArn"],
         "replay_agent": config["agent"] | {"options": {"variant": FAULT}},
         "auto_approve": True,
     }
-    # Looser than the defaults, which need tens of thousands of users.
+    # Looser than the defaults, which need hours, and tens of thousands of users.
     config["rollout"] = {
         "allow_code_graders_only": True,
-        "shadow": {"tools": "read_only", "min_sessions": 60, "max_drop": 0.05},
+        "shadow": {"tools": "read_only", "hours": 0, "min_sessions": 60, "max_drop": 0.05},
         "ab_test": {"share": 0.5, "max_drop": 0.15},
         "release": {"hook": "deployment:deploy"},
     }

@@ -6,7 +6,6 @@ from typing import cast
 
 import dagster as dg
 
-from eval_pipeline.common import clock
 from eval_pipeline.common.errors import PipelineError
 from eval_pipeline.dealer_search.traffic import Traffic
 from eval_pipeline.defs.launching import Launcher
@@ -21,8 +20,6 @@ from eval_pipeline.rollout import stages
 from eval_pipeline.rollout.ledger import Ledger
 from eval_pipeline.rollout.routing import Router
 
-_HOUR = 3600
-
 
 def _expect(holds: object, what: str) -> None:
     if not holds:
@@ -30,8 +27,8 @@ def _expect(holds: object, what: str) -> None:
 
 
 class _Story:
-    def __init__(self, launcher: Launcher, wait: Callable[[float], None]) -> None:
-        self.launcher, self.workspace, self.wait = launcher, launcher.workspace, wait
+    def __init__(self, launcher: Launcher) -> None:
+        self.launcher, self.workspace = launcher, launcher.workspace
         self.traffic, self.ledger = Traffic(self.workspace), Ledger(self.workspace.store)
 
     def gate(self, label: str, variant: str | None = None) -> Verdict:
@@ -40,9 +37,7 @@ class _Story:
         return verdict
 
     def live(self, sessions: int, variant: str | None = None, arm_of: Callable[[str], str] = lambda _: "live") -> None:
-        self.wait(300)
         self.traffic.send(sessions, variant, arm_of)
-        self.wait(900)
         self.launcher.run("monitor_production")
         say(f"{sessions} simulated dealers searched, and monitoring scored their sessions.", "dim")
 
@@ -50,7 +45,6 @@ class _Story:
         stages.start(self.workspace, label)
         self.launcher.run_stages()
         self.live(sessions)
-        self.wait(4 * _HOUR)
         return self.launcher.run_stages()
 
     def release_good_version(self) -> None:
@@ -90,12 +84,10 @@ class _Story:
 
 
 def tell_story(config: Path) -> None:
-    say("The agent's model, CloudWatch, the deployment and the clock are all stand-ins here.", "yellow")
+    say("The agent's model, CloudWatch and the deployment are all stand-ins here.", "yellow")
     launcher = Launcher(open_workspace(config))
-    # From the past, because CloudWatch refuses events from the future.
-    with clock.simulated(-12 * _HOUR) as wait:
-        story = _Story(launcher, wait)
-        story.release_good_version()
-        story.stop_faulty_version_in_shadow()
-        story.learn_from_production()
+    story = _Story(launcher)
+    story.release_good_version()
+    story.stop_faulty_version_in_shadow()
+    story.learn_from_production()
     say(f"\nTo see it all, run `eval-pipeline ui --config {config}`.", "bold")

@@ -172,7 +172,7 @@ class EarlyStop:
     def _judge_more(self, samples: list[_Sample]) -> None:
         """A case goes to all its judges together, so that they share one cached transcript."""
         seen = min(sample.seen for sample in samples)
-        step = max(_ROUND, seen // 5)
+        step = max(_ROUND // 2, seen // 10)
         look = min(seen + step, *(each.test.next_look(each.seen, self._failed(each)) for each in samples))
         layers: dict[str, list[str]] = defaultdict(list)
         for sample in samples:

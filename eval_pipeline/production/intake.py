@@ -38,7 +38,7 @@ class FilesRead(Record):
 class _Arrival:
     raw_id: str
     state: SessionState
-    pieces: list[TraceRecord] = field(default_factory=list)
+    records: list[TraceRecord] = field(default_factory=list)
 
 
 class _Read:
@@ -73,40 +73,40 @@ class _Read:
         return state
 
     def _arrivals(self, groups: list[tuple[str, list[TraceRecord]]]) -> list[_Arrival]:
-        named = [(self._redactor.identifier(raw_id), raw_id, pieces) for raw_id, pieces in groups]
-        keys = {key for name, _, pieces in named for key in (name, *(piece.trace_id for piece in pieces))}
+        named = [(self._redactor.identifier(raw_id), raw_id, records) for raw_id, records in groups]
+        keys = {key for name, _, records in named for key in (name, *(record.trace_id for record in records))}
         for key, state in self._closed.find(keys - self._by_key.keys()).items():
             self._by_key.setdefault(key, self._by_key.get(state.session_id, state))
         arrivals: dict[str, _Arrival] = {}
-        for name, raw_id, pieces in named:
-            state = self._state_of(name, {piece.trace_id for piece in pieces})
-            arrivals.setdefault(state.session_id, _Arrival(raw_id, state)).pieces += pieces
+        for name, raw_id, records in named:
+            state = self._state_of(name, {record.trace_id for record in records})
+            arrivals.setdefault(state.session_id, _Arrival(raw_id, state)).records += records
         # A candidate's copies of real sessions may be traced to the same place.
         for name in [
-            name for name, each in arrivals.items() if any(piece.context.get("shadow") for piece in each.pieces)
+            name for name, each in arrivals.items() if any(record.context.get("shadow") for record in each.records)
         ]:
             del arrivals[name]
             self._open.pop(name, None)
-        return [each for each in arrivals.values() if any(map(each.state.is_new, each.pieces))]
+        return [each for each in arrivals.values() if any(map(each.state.is_new, each.records))]
 
     def _with_earlier_turns(self, arrivals: list[_Arrival]) -> None:
         lacking = {
             trace_id: trace
             for each in arrivals
             for trace_id, trace in each.state.traces.items()
-            if not trace.is_all_in(piece for piece in each.pieces if piece.trace_id == trace_id)
+            if not trace.is_all_in(record for record in each.records if record.trace_id == trace_id)
         }
         found = defaultdict(list)
-        for piece in self.source.again(lacking):
-            found[piece.trace_id].append(piece)
+        for record in self.source.again(lacking):
+            found[record.trace_id].append(record)
         for each in arrivals:
-            each.pieces[:0] = [piece for trace_id in each.state.traces for piece in found[trace_id]]
+            each.records[:0] = [record for trace_id in each.state.traces for record in found[trace_id]]
 
     def _advance(self, arrival: _Arrival) -> SessionScore | None:
         state = arrival.state
         waiting = {key for key, trace in state.traces.items() if trace.is_waiting}
-        fresh = {each.trace_id for each in arrival.pieces if each.trace_id in waiting or state.is_new(each)}
-        graded = self._grader.grade(arrival.raw_id, state, by_trace(arrival.pieces), fresh)
+        fresh = {each.trace_id for each in arrival.records if each.trace_id in waiting or state.is_new(each)}
+        graded = self._grader.grade(arrival.raw_id, state, by_trace(arrival.records), fresh)
         session = graded.session
         # A clock that is ahead must not keep its session open, nor pass for traffic that is yet to come.
         state.ended_at = max(state.ended_at, min(session.ended_at, self._now))
@@ -157,7 +157,7 @@ class _Read:
         """Once nothing more can come, a turn is no longer held up by a parent span that was never exported."""
         due = [_Arrival(key, state) for key, state in self._open.items() if state.unreadable and self._is_over(state)]
         self._with_earlier_turns(due)
-        for arrival in (each for each in due if each.pieces):
+        for arrival in (each for each in due if each.records):
             self._keep_score(*filter(None, [self._advance(arrival)]))
 
     def finish(self) -> None:
@@ -187,12 +187,12 @@ def take_in(workspace: Workspace, shadowing: bool = False) -> Batch:
     batch = next_batch(last, now)
     with ExitStack() as stack, collecting_rarely():
         read = _Read(workspace, last, batch, shadowing, stack)
-        # 0.1.0 kept the redacted pieces of open sessions.
-        pieces = chain(
+        # 0.1.0 kept the redacted records of open sessions.
+        records = chain(
             store.replay(f"{last.folder}/pending", TraceRecord),
-            read.source.new_pieces(last.read_until - config.late_minutes * 60, now),
+            read.source.new_records(last.read_until - config.late_minutes * 60, now),
         )
-        for groups in _in_chunks(group_by_session(pieces)):
+        for groups in _in_chunks(group_by_session(records)):
             read.take(groups)
         read.finish()
     won = store.create_numbered(keys.BATCHES, batch.number, batch)

@@ -17,11 +17,11 @@ from eval_pipeline.traces.trace_records import TraceRecord
 def _in_the_source(workspace: Workspace, redactor: Redactor, session_id: str, hours: float) -> Session | None:
     config, source, now = workspace.project.production(), TraceSource(workspace.project, {}), clock.now()
     start = now - hours * 3600
-    pieces: Iterable[TraceRecord] = (
+    records: Iterable[TraceRecord] = (
         [] if source.files else source.logs.of_session(session_id, start, now, [config.outcome.attribute])
     )
     # An id that was replaced by a token cannot be searched for.
-    for found, group in group_by_session(pieces or source.new_pieces(start, now)):
+    for found, group in group_by_session(records or source.new_records(start, now)):
         if session_id in (found, redactor.identifier(found)):
             return rebuild(found, group, config.price, settled=True)
     return None

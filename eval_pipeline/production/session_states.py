@@ -17,26 +17,27 @@ REMEMBERED_TRACES = 20
 _LONGEST_SESSION_S = 9 * 3600
 
 
-def _short_id(piece: TraceRecord) -> str:
-    return f"{zlib.crc32(f'{piece.span_id}/{piece.kind}'.encode()):08x}"
+def _short_id(record: TraceRecord) -> str:
+    return f"{zlib.crc32(f'{record.span_id}/{record.kind}'.encode()):08x}"
 
 
 class TraceState(BaseModel):
-    """Enough to tell a new piece from one that is read again, and to find the trace again in its source."""
+    """Enough to tell a new record from one that is read again, and to find the trace again in its source."""
 
     start: float
     end: float
     pieces: set[str] = set()
+    """Short ids of its records."""
     places: set[str] = set()
     graded_turns: int = 0
     is_waiting: bool = False
     """For a span or some content that its turn lacks."""
 
-    def knows(self, piece: TraceRecord) -> bool:
-        return _short_id(piece) in self.pieces
+    def knows(self, record: TraceRecord) -> bool:
+        return _short_id(record) in self.pieces
 
-    def is_all_in(self, pieces: Iterable[TraceRecord]) -> bool:
-        return self.pieces <= set(map(_short_id, pieces))
+    def is_all_in(self, records: Iterable[TraceRecord]) -> bool:
+        return self.pieces <= set(map(_short_id, records))
 
 
 class SessionState(Record):
@@ -59,15 +60,15 @@ class SessionState(Record):
     parts: list[str] = []
     """The folders that hold the text of its earlier turns."""
 
-    def is_new(self, piece: TraceRecord) -> bool:
-        return piece.trace_id not in self.traces or not self.traces[piece.trace_id].knows(piece)
+    def is_new(self, record: TraceRecord) -> bool:
+        return record.trace_id not in self.traces or not self.traces[record.trace_id].knows(record)
 
-    def take_note_of(self, trace_id: str, pieces: list[TraceRecord]) -> None:
-        start, end = min(each.start or each.end for each in pieces), max(each.end for each in pieces)
+    def take_note_of(self, trace_id: str, records: list[TraceRecord]) -> None:
+        start, end = min(each.start or each.end for each in records), max(each.end for each in records)
         trace = self.traces.get(trace_id) or self.traces.setdefault(trace_id, TraceState(start=start, end=end))
         trace.start, trace.end = min(trace.start, start), max(trace.end, end)
-        trace.pieces.update(map(_short_id, pieces))
-        trace.places.update(each.place for each in pieces if each.place)
+        trace.pieces.update(map(_short_id, records))
+        trace.places.update(each.place for each in records if each.place)
 
     @property
     def is_nameless(self) -> bool:

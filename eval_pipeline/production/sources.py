@@ -29,11 +29,11 @@ class TraceSource:
         self.logs = log_source(config)
         self.problems = self.files.problems if self.files else []
 
-    def new_pieces(self, start: float, end: float) -> Iterator[TraceRecord]:
+    def new_records(self, start: float, end: float) -> Iterator[TraceRecord]:
         """From CloudWatch, those between two times, of which some were read before."""
         if self.files is None:
-            return self.logs.pieces(start, end, complain=self.problems.append, noted=self._noted)
-        return (piece for piece in self.files.new_pieces() if self._config.service_name in (None, piece.service))
+            return self.logs.records(start, end, complain=self.problems.append, noted=self._noted)
+        return (record for record in self.files.new_records() if self._config.service_name in (None, record.service))
 
     def again(self, traces: Mapping[str, TraceState]) -> Iterator[TraceRecord]:
         if not traces:

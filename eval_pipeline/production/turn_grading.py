@@ -14,15 +14,15 @@ from eval_pipeline.transcript import Turn
 Traces = dict[str, list[TraceRecord]]
 
 
-def is_spoken(pieces: list[TraceRecord]) -> bool:
+def is_spoken(records: list[TraceRecord]) -> bool:
     """A source also holds spans that are no part of any conversation."""
-    return any(piece.kind != "other" for piece in pieces)
+    return any(record.kind != "other" for record in records)
 
 
-def by_trace(pieces: list[TraceRecord]) -> Traces:
+def by_trace(records: list[TraceRecord]) -> Traces:
     traces: Traces = {}
-    for piece in {(each.trace_id, each.span_id, each.kind): each for each in pieces}.values():
-        traces.setdefault(piece.trace_id, []).append(piece)
+    for record in {(each.trace_id, each.span_id, each.kind): each for each in records}.values():
+        traces.setdefault(record.trace_id, []).append(record)
     return traces
 
 
@@ -55,17 +55,17 @@ class TurnGrader:
         self._settled_by = now - scorer.config.late_minutes * 60
 
     def _rebuilt(self, session_id: str, traces: Traces) -> Session:
-        pieces = [piece for own in traces.values() for piece in own]
-        return rebuild(session_id, pieces, self._price, settled=max(each.end for each in pieces) <= self._settled_by)
+        records = [record for own in traces.values() for record in own]
+        return rebuild(session_id, records, self._price, settled=max(each.end for each in records) <= self._settled_by)
 
-    def _has_ended(self, trace_id: str, pieces: list[TraceRecord]) -> bool:
+    def _has_ended(self, trace_id: str, records: list[TraceRecord]) -> bool:
         """One that has no part in the conversation, such as feedback, has nothing to wait for."""
-        return not is_spoken(pieces) or not self._rebuilt(trace_id, {trace_id: pieces}).transcript.error
+        return not is_spoken(records) or not self._rebuilt(trace_id, {trace_id: records}).transcript.error
 
     def _breaches_by_turn(self, session: Session, fresh: Traces) -> Iterator[tuple[str, str]]:
         """Each one's grader, and a name for it by which reading it again raises nothing."""
-        for trace_id, pieces in fresh.items():
-            alone = rebuild(session.id, pieces).model_copy(update={"context": session.context})
+        for trace_id, records in fresh.items():
+            alone = rebuild(session.id, records).model_copy(update={"context": session.context})
             for number, turn in enumerate(alone.transcript.turns):
                 one_turn = alone.model_copy(
                     update={"transcript": alone.transcript.model_copy(update={"turns": [turn]})}
@@ -92,13 +92,13 @@ class TurnGrader:
         }
         if not session.transcript.error:
             return at_hand
-        return {key: pieces for key, pieces in at_hand.items() if self._has_ended(key, pieces)}
+        return {key: records for key, records in at_hand.items() if self._has_ended(key, records)}
 
     def _has_beginning(self, state: SessionState, changed: set[str], ended: Traces) -> bool:
         """A span that has yet to end may put a nameless trace in a session, of which it is not the first turn."""
-        pieces = ended.get(state.session_id, []) if state.is_nameless else []
-        ids = {piece.span_id for piece in pieces}
-        orphans = [each for each in pieces if each.parent_id and each.parent_id not in ids]
+        records = ended.get(state.session_id, []) if state.is_nameless else []
+        ids = {record.span_id for record in records}
+        orphans = [each for each in records if each.parent_id and each.parent_id not in ids]
         awaits_a_name = any(each.parent_is_local is not False and each.end > self._settled_by for each in orphans)
         return not awaits_a_name and state.has_all_before(changed, ended)
 
@@ -107,7 +107,7 @@ class TurnGrader:
         session, fresh = self._rebuilt(session_id, traces), {key: traces[key] for key in fresh_ids}
         # CloudWatch gives the last few minutes again, and a busy session may have outrun what is remembered of them.
         seen_until = 0 if self._scorer.config.files else state.forgotten_until
-        recent = {key for key, pieces in fresh.items() if max(each.end for each in pieces) > seen_until}
+        recent = {key for key, records in fresh.items() if max(each.end for each in records) > seen_until}
         for key in recent:
             state.take_note_of(key, fresh[key])
         ended = self._ended(state, session, traces)

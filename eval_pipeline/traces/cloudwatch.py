@@ -9,7 +9,7 @@ from eval_pipeline.common.aws import aws_client, calling_aws, error_code
 from eval_pipeline.common.errors import InfrastructureError
 from eval_pipeline.common.once import built_once
 from eval_pipeline.traces.files import Complain
-from eval_pipeline.traces.reading import pieces_in
+from eval_pipeline.traces.reading import records_in
 from eval_pipeline.traces.trace_records import TraceRecord
 from eval_pipeline.transcript import decode_if_json
 
@@ -54,7 +54,7 @@ class LogSource:
                     if group != SHARED_SPANS:
                         raise InfrastructureError(f"There is no log group {group}.") from None
 
-    def pieces(
+    def records(
         self,
         start: float,
         end: float,
@@ -64,8 +64,8 @@ class LogSource:
     ) -> Iterator[TraceRecord]:
         for event in self.events(start, end, phrases or list(filter(None, [self.service_name]))):
             place = f"the log stream {event.get('logStreamName')}"
-            found = pieces_in(decode_if_json(event["message"]), place, complain, noted)
-            yield from (piece for piece in found if self.service_name in (None, piece.service))
+            found = records_in(decode_if_json(event["message"]), place, complain, noted)
+            yield from (record for record in found if self.service_name in (None, record.service))
 
     def of_traces(
         self, ids: Collection[str], start: float, end: float, noted: Collection[str] = ()
@@ -73,10 +73,12 @@ class LogSource:
         ordered = list(ids)
         for at in range(0, len(ordered), _TRACES_PER_QUERY):
             wanted = ordered[at : at + _TRACES_PER_QUERY]
-            yield from (piece for piece in self.pieces(start, end, wanted, noted=noted) if piece.trace_id in wanted)
+            yield from (record for record in self.records(start, end, wanted, noted=noted) if record.trace_id in wanted)
 
     def of_session(self, session_id: str, start: float, end: float, noted: Collection[str] = ()) -> list[TraceRecord]:
         """By way of its traces, since many frameworks name the session on only one span of each."""
-        named = self.pieces(start, end, [session_id], noted=noted)
-        traces = dict.fromkeys(piece.trace_id for piece in named if session_id in (piece.session_id, piece.trace_id))
+        named = self.records(start, end, [session_id], noted=noted)
+        traces = dict.fromkeys(
+            record.trace_id for record in named if session_id in (record.session_id, record.trace_id)
+        )
         return list(self.of_traces(traces, start, end, noted))

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from eval_pipeline.common.errors import InputError
 from eval_pipeline.common.limits import MAX_LINE_BYTES
 from eval_pipeline.traces.files import Document, documents, documents_at, first_text, telemetry_files, unzipped
-from eval_pipeline.traces.reading import pieces_in
+from eval_pipeline.traces.reading import records_in
 from eval_pipeline.traces.trace_records import TraceRecord
 
 _CHECKED_BYTES = 256
@@ -25,8 +25,8 @@ class FileProgress(BaseModel):
     offset: int = 0
     tail: str = ""
     """Of the bytes before `offset`, to tell a file that only begins as this one did."""
-    first_piece: str = ""
-    pieces_read: int = 0
+    first_record: str = ""
+    records_read: int = 0
     """These two are how 0.1.0 kept its place."""
 
 
@@ -62,13 +62,13 @@ class FileSource:
     def _files(self) -> list[Path]:
         return (not self._root.is_dir() and _with_rotations(self._root)) or telemetry_files(self._root)
 
-    def _pieces(self, document: Document, identity: str, problems: list[str]) -> Iterator[TraceRecord]:
-        for piece in pieces_in(document.value, document.place, problems.append, self._noted):
-            piece.place = f"{identity}:{document.start}"
-            yield piece
+    def _records(self, document: Document, identity: str, problems: list[str]) -> Iterator[TraceRecord]:
+        for record in records_in(document.value, document.place, problems.append, self._noted):
+            record.place = f"{identity}:{document.start}"
+            yield record
 
     def _where_to_go_on(self, path: Path, identity: str, before: FileProgress | None) -> int:
-        if before and before.first_piece and before.stamp[0] <= path.stat().st_size:
+        if before and before.first_record and before.stamp[0] <= path.stat().st_size:
             read = _bytes_before(path, before.stamp[0], MAX_LINE_BYTES)
             return before.stamp[0] - len(read.rpartition(b"\n")[2])
         known = self._read_up_to[identity]
@@ -81,9 +81,9 @@ class FileSource:
         found, problems = False, len(self.problems)
         try:
             for document in documents(path, self.problems.append, start, growing=True):
-                for piece in self._pieces(document, now.identity, self.problems):
-                    found |= piece.kind != "other"
-                    yield piece
+                for record in self._records(document, now.identity, self.problems):
+                    found |= record.kind != "other"
+                    yield record
                 now.offset = document.end
         finally:
             now.tail = _hash(_bytes_before(path, now.offset, _CHECKED_BYTES))
@@ -91,7 +91,7 @@ class FileSource:
         if now.offset and not (start or found or self.problems[problems:]):
             self.problems.append(f"{path}: it holds no span of an agent, a tool or a model.")
 
-    def new_pieces(self) -> Iterator[TraceRecord]:
+    def new_records(self) -> Iterator[TraceRecord]:
         for path in self._files():
             name = path.relative_to(self._root.parent).as_posix()
             try:
@@ -106,7 +106,7 @@ class FileSource:
                 self.problems.append(str(error))
 
     def again(self, places: Iterable[str]) -> Iterator[TraceRecord]:
-        """All the pieces at these places, as far as their files are still there. Call it after `new_pieces`."""
+        """All the records at these places, as far as their files are still there. Call it after `new_pieces`."""
         starts: dict[str, set[int]] = defaultdict(set)
         for identity, _, start in (place.partition(":") for place in places if place):
             starts[identity].add(int(start))
@@ -114,6 +114,6 @@ class FileSource:
             for path in self._paths[identity]:
                 try:
                     for document in documents_at(path, wanted):
-                        yield from self._pieces(document, identity, [])
+                        yield from self._records(document, identity, [])
                 except InputError as error:
                     self.problems.append(str(error))

@@ -1,4 +1,4 @@
-"""Groups pieces by session, in flat memory, with nothing readable on the disk."""
+"""Groups records by session, in flat memory, with nothing readable on the disk."""
 
 import secrets
 import sqlite3
@@ -13,47 +13,47 @@ from eval_pipeline.traces.span_tree import SpanTree
 from eval_pipeline.traces.trace_records import TraceRecord
 
 _NONCE_BYTES = 12
-_PIECES = "CREATE TABLE pieces (trace, own_key, session, sealed)"
+_RECORDS = "CREATE TABLE records (trace, own_key, session, sealed)"
 _TRACES = """
     CREATE TABLE traces (trace PRIMARY KEY, session, is_mixed) WITHOUT ROWID;
-    INSERT INTO traces SELECT trace, coalesce(max(session), trace), min(session) < max(session) FROM pieces GROUP BY 1;
-    CREATE TABLE placed (piece INTEGER PRIMARY KEY, session);
-    INSERT INTO placed SELECT pieces.rowid, traces.session FROM pieces CROSS JOIN traces USING (trace);
+    INSERT INTO traces SELECT trace, coalesce(max(session), trace), min(session) < max(session) FROM records GROUP BY 1;
+    CREATE TABLE placed (record INTEGER PRIMARY KEY, session);
+    INSERT INTO placed SELECT records.rowid, traces.session FROM records CROSS JOIN traces USING (trace);
 """
 _OF_MIXED_TRACES = """
-    SELECT trace, pieces.rowid, sealed FROM pieces CROSS JOIN traces USING (trace) WHERE is_mixed ORDER BY 1, 2
+    SELECT trace, records.rowid, sealed FROM records CROSS JOIN traces USING (trace) WHERE is_mixed ORDER BY 1, 2
 """
 _SESSIONS = """
     CREATE TABLE sessions (session PRIMARY KEY, first) WITHOUT ROWID;
-    INSERT INTO sessions SELECT session, min(piece) FROM placed GROUP BY 1;
+    INSERT INTO sessions SELECT session, min(record) FROM placed GROUP BY 1;
 """
 _GROUPED = """
     SELECT placed.session, own_key, sealed
-    FROM placed CROSS JOIN sessions USING (session) CROSS JOIN pieces ON pieces.rowid = piece ORDER BY first, piece
+    FROM placed CROSS JOIN sessions USING (session) CROSS JOIN records ON records.rowid = record ORDER BY first, record
 """
 
 
-def sessions_of_trace(pieces: list[TraceRecord]) -> list[str]:
-    """The session of each piece of one trace.
+def sessions_of_trace(records: list[TraceRecord]) -> list[str]:
+    """The session of each record of one trace.
 
     A `session.id` comes before a framework's own id, and an outer span's before an inner one's: a nested agent often
     makes up an id for itself. So a trace holds several sessions only if they lie side by side.
     """
-    named = [piece for piece in pieces if piece.session_id]
-    stated = [piece for piece in named if not piece.session_is_implied] or named
+    named = [record for record in records if record.session_id]
+    stated = [record for record in named if not record.session_is_implied] or named
     if not stated:
-        return [piece.trace_id for piece in pieces]
-    usual = str(min(stated, key=lambda piece: (piece.start, -piece.end)).session_id)
-    if all(piece.session_id == usual for piece in stated):
-        return [usual] * len(pieces)
-    tree, stating = SpanTree(pieces), {id(piece) for piece in stated}
+        return [record.trace_id for record in records]
+    usual = str(min(stated, key=lambda record: (record.start, -record.end)).session_id)
+    if all(record.session_id == usual for record in stated):
+        return [usual] * len(records)
+    tree, stating = SpanTree(records), {id(record) for record in stated}
     by_span = {
         span.span_id: next(
             (each.session_id for each in [span, *tree.ancestors(span)][::-1] if id(each) in stating), None
         )
         for span in tree.spans
     }
-    return [by_span.get(each.span_id) or by_span.get(each.parent_id) or each.session_id or usual for each in pieces]
+    return [by_span.get(each.span_id) or by_span.get(each.parent_id) or each.session_id or usual for each in records]
 
 
 class _Seal:
@@ -68,17 +68,17 @@ class _Seal:
         coded.update(text.encode())
         return coded.digest()
 
-    def close(self, piece: TraceRecord) -> bytes:
+    def close(self, record: TraceRecord) -> bytes:
         nonce = next(self._nonces).to_bytes(_NONCE_BYTES)
-        return nonce + self._cipher.encrypt(nonce, piece.model_dump_json(exclude_defaults=True).encode(), None)
+        return nonce + self._cipher.encrypt(nonce, record.model_dump_json(exclude_defaults=True).encode(), None)
 
     def open(self, sealed: bytes) -> TraceRecord:
         return TraceRecord.model_validate_json(self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None))
 
-    def row(self, piece: TraceRecord) -> tuple[bytes, bytes, bytes | None, bytes]:
-        own_key = self.code(f"{piece.trace_id} {piece.span_id} {piece.kind}")
-        session = self.code(piece.session_id) if piece.session_id else None
-        return self.code(piece.trace_id), own_key, session, self.close(piece)
+    def row(self, record: TraceRecord) -> tuple[bytes, bytes, bytes | None, bytes]:
+        own_key = self.code(f"{record.trace_id} {record.span_id} {record.kind}")
+        session = self.code(record.session_id) if record.session_id else None
+        return self.code(record.trace_id), own_key, session, self.close(record)
 
 
 def _choose_sessions(database: sqlite3.Connection, seal: _Seal) -> None:
@@ -86,10 +86,10 @@ def _choose_sessions(database: sqlite3.Connection, seal: _Seal) -> None:
         rows = list(group)
         chosen = sessions_of_trace([seal.open(sealed) for _, _, sealed in rows])
         pairs = [(seal.code(session_id), row[1]) for row, session_id in zip(rows, chosen, strict=True)]
-        database.executemany("UPDATE placed SET session = ? WHERE piece = ?", pairs)
+        database.executemany("UPDATE placed SET session = ? WHERE record = ?", pairs)
 
 
-def group_by_session(pieces: Iterable[TraceRecord]) -> Iterator[tuple[str, list[TraceRecord]]]:
+def group_by_session(records: Iterable[TraceRecord]) -> Iterator[tuple[str, list[TraceRecord]]]:
     """In the order that sessions first appear. Drops duplicates, keeping the later.
 
     A trace with no session id is a session by itself, under the trace's id.
@@ -97,12 +97,12 @@ def group_by_session(pieces: Iterable[TraceRecord]) -> Iterator[tuple[str, list[
     seal = _Seal()
     # A nameless database is a temporary file.
     with closing(sqlite3.connect("")) as database:
-        database.execute(_PIECES)
-        database.executemany("INSERT INTO pieces VALUES (?, ?, ?, ?)", map(seal.row, pieces))
+        database.execute(_RECORDS)
+        database.executemany("INSERT INTO records VALUES (?, ?, ?, ?)", map(seal.row, records))
         database.executescript(_TRACES)
         _choose_sessions(database, seal)
         database.executescript(_SESSIONS)
         for code, rows in groupby(database.execute(_GROUPED), lambda row: row[0]):
             opened = [(own_key, seal.open(sealed)) for _, own_key, sealed in rows]
-            ids = (each for _, piece in opened for each in (piece.session_id, piece.trace_id) if each)
+            ids = (each for _, record in opened for each in (record.session_id, record.trace_id) if each)
             yield next(each for each in ids if seal.code(each) == code), list(dict(opened).values())

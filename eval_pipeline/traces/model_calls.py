@@ -14,20 +14,22 @@ ModelCall = list[PlacedSpan]
 
 
 def _is_same_call(call: ModelCall, span: PlacedSpan) -> bool:
-    if not overlap(call[0].piece, span.piece):
+    if not overlap(call[0].record, span.record):
         return False
     # Some frameworks run a tool, and so any agent in it, inside the span of the model call that asked for it.
     nearest = next((each for each in span.ancestors if each.kind in ("chat", "tool", "agent")), None)
-    if any(each.piece is nearest for each in call):
+    if any(each.record is nearest for each in call):
         return True
-    counts = {each.piece.usage.output_tokens for each in (*call, span) if each.piece.usage} - {0}
-    return len(counts) < 2 and all(each.piece.scope != span.piece.scope and each.nested == span.nested for each in call)
+    counts = {each.record.usage.output_tokens for each in (*call, span) if each.record.usage} - {0}
+    return len(counts) < 2 and all(
+        each.record.scope != span.record.scope and each.nested == span.nested for each in call
+    )
 
 
 def model_calls(spans: list[PlacedSpan]) -> list[ModelCall]:
     calls: list[ModelCall] = []
     for span in spans:
-        if span.piece.kind == "chat":
+        if span.record.kind == "chat":
             if call := next((each for each in reversed(calls) if _is_same_call(each, span)), None):
                 call.append(span)
             else:
@@ -41,10 +43,10 @@ def as_one_span(call: ModelCall) -> PlacedSpan:
 
 
 def _priced(span: PlacedSpan, price: Price | None) -> Usage:
-    usage = span.piece.usage or Usage(calls=1)
+    usage = span.record.usage or Usage(calls=1)
     if price and usage.cost_usd is not None:
         usage = usage.model_copy(update={"cost_usd": None})
-    return usage.priced(price or list_price(span.piece.name))
+    return usage.priced(price or list_price(span.record.name))
 
 
 def _size(usage: Usage) -> tuple[int, int]:
@@ -56,14 +58,14 @@ def _usage_of_call(call: ModelCall, price: Price | None) -> Usage:
     """The fullest account of it. Spans side by side are retries, which add up."""
     accounts: dict[tuple[str, str], list[Usage]] = {}
     for span in call:
-        accounts.setdefault((span.piece.scope, span.piece.parent_id), []).append(_priced(span, price))
+        accounts.setdefault((span.record.scope, span.record.parent_id), []).append(_priced(span, price))
     return max(map(total_usage, accounts.values()), key=lambda usage: (_size(usage), usage.cost_usd is not None))
 
 
 def usage_of(calls: list[ModelCall], agents: list[PlacedSpan], price: Price | None) -> Usage | None:
     usages = [_usage_of_call(call, price) for call in calls]
     if not any(_size(each)[0] for each in usages):
-        counted = [each for each in agents if each.piece.usage]
+        counted = [each for each in agents if each.record.usage]
         outermost = [each for each in counted if not any(map(each.is_inside, counted))]
         usages = [_priced(each, price) for each in outermost] or usages
     return total_usage(usages) if usages else None

@@ -1,4 +1,4 @@
-"""From a JSON document in any container, through any dialect, to pieces."""
+"""From a JSON document in any container, through any dialect, to records."""
 
 import json
 import re
@@ -135,7 +135,7 @@ def _storable(value: Any) -> Any:
     return json.loads(text.encode(errors="replace"))
 
 
-def _piece(span: Span, place: str, noted: Collection[str]) -> TraceRecord | None:
+def _record(span: Span, place: str, noted: Collection[str]) -> TraceRecord | None:
     dialect = _DIALECTS[-1] if span.is_log else next(each for each in _DIALECTS if each.recognises(span))
     fields = _application_fields(span, dialect, noted)
     own = _log_fields(span, "noted" in fields) if span.is_log else _span_fields(span, dialect)
@@ -152,26 +152,26 @@ def _piece(span: Span, place: str, noted: Collection[str]) -> TraceRecord | None
             return None
         fields["trace_id"] = fields["span_id"]
     try:
-        piece = TraceRecord(**fields)
-        piece.model_dump_json()
+        trace_record = TraceRecord(**fields)
+        trace_record.model_dump_json()
     except ValueError:
-        piece = TraceRecord(**_storable(fields))
-    return piece
+        trace_record = TraceRecord(**_storable(fields))
+    return trace_record
 
 
-def pieces_in(document: Any, place: str, complain: Complain, noted: Collection[str] = ()) -> Iterator[TraceRecord]:
+def records_in(document: Any, place: str, complain: Complain, noted: Collection[str] = ()) -> Iterator[TraceRecord]:
     """`noted` names attributes to carry in `TraceRecord.noted`, from whichever span, event or log record has them.
 
-    Every span gives a piece, since any may be the link between two others or have the session's id.
+    Every span gives a record, since any may be the link between two others or have the session's id.
     """
     for span in spans_in(document):
         if isinstance(span, DamagedRecord):
             complain(f"{place}: it has a record that looks like a span, but is torn or of an unknown shape.")
             continue
         try:
-            piece = _piece(span, place, noted)
+            trace_record = _record(span, place, noted)
         except _ODD_SHAPES:
             complain(f"{place}: it has a span {'that cannot be read' if span.trace_id else 'with no trace id'}.")
             continue
-        if piece:
-            yield piece
+        if trace_record:
+            yield trace_record

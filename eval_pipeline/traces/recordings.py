@@ -9,7 +9,7 @@ from pathlib import Path
 from eval_pipeline.common.errors import InputError, shorten
 from eval_pipeline.suite.case import Case
 from eval_pipeline.traces.files import documents, refuse, telemetry_files
-from eval_pipeline.traces.reading import pieces_in, spans_in
+from eval_pipeline.traces.reading import records_in, spans_in
 from eval_pipeline.traces.recorded import read_recorded_trials
 from eval_pipeline.traces.sessions import Session, group_by_session, rebuild
 from eval_pipeline.traces.span import Span, as_list, as_mapping
@@ -45,10 +45,10 @@ def _case_id(session: Session, by_inputs: dict[tuple[str, ...], list[Case]], pla
     return fits[0].id
 
 
-def _pieces(files: list[Path]) -> Iterator[TraceRecord]:
+def _records(files: list[Path]) -> Iterator[TraceRecord]:
     for path in files:
         for document in documents(path):
-            yield from pieces_in(document.value, document.place, refuse)
+            yield from records_in(document.value, document.place, refuse)
 
 
 def _what_it_holds(files: list[Path]) -> str:
@@ -84,10 +84,10 @@ def _from_telemetry(location: Path, files: list[Path], suite: Sequence[Case]) ->
         by_inputs[tuple(text.strip() for text in case.inputs)].append(case)
     trials: Counter[str] = Counter()
     spanless = None
-    for session_id, group in group_by_session(_pieces(files)):
+    for session_id, group in group_by_session(_records(files)):
         session, place = rebuild(session_id, group, settled=True), f"{location}: session {session_id}"
         if not session.transcript.turns:
-            spanless = spanless or (any(piece.kind != "other" for piece in group) and place)
+            spanless = spanless or (any(record.kind != "other" for record in group) and place)
             continue
         try:
             case_id = _case_id(session, by_inputs, place)

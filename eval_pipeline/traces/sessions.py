@@ -1,4 +1,4 @@
-"""Makes a session's pieces a transcript."""
+"""Makes a session's records a transcript."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ class Session(Record):
     trace_ids: list[str] = []
     """Of each turn."""
     noted: dict[str, Any] = {}
-    """Of its pieces. The latest value of each counts."""
+    """Of its records. The latest value of each counts."""
     redacted: bool = False
     late: bool = False
     """Further turns of a session that was already closed."""
@@ -34,35 +34,35 @@ class Session(Record):
         return self.transcript.session_id
 
 
-def _gather_attributes(session: Session, pieces: list[TraceRecord]) -> None:
+def _gather_attributes(session: Session, records: list[TraceRecord]) -> None:
     """The first value of a context key or a label counts, and the last of anything noted."""
-    marked = [each for each in pieces if each.context or each.labels or each.noted or each.tools]
-    for piece in sorted(marked, key=lambda each: (each.start, -each.end)):
-        session.context, session.labels = piece.context | session.context, piece.labels | session.labels
-        session.tools += [name for name in piece.tools if name not in session.tools]
-    for piece in sorted((each for each in marked if each.noted), key=lambda each: each.end):
-        session.noted |= piece.noted
+    marked = [each for each in records if each.context or each.labels or each.noted or each.tools]
+    for record in sorted(marked, key=lambda each: (each.start, -each.end)):
+        session.context, session.labels = record.context | session.context, record.labels | session.labels
+        session.tools += [name for name in record.tools if name not in session.tools]
+    for record in sorted((each for each in marked if each.noted), key=lambda each: each.end):
+        session.noted |= record.noted
 
 
 def _loose_ends(traces: list[list[TraceRecord]]) -> list[str]:
     """What is amiss outside any turn."""
     problems = []
-    for pieces in traces:
-        kinds = {piece.kind for piece in pieces}
+    for records in traces:
+        kinds = {record.kind for record in records}
         if kinds & {"content", "step"} and not kinds & {"agent", "tool", "chat"}:
             problems.append(NO_TURN)
-        problems += [f"the {each.unread} of a record could not be read" for each in pieces if each.unread]
+        problems += [f"the {each.unread} of a record could not be read" for each in records if each.unread]
     return problems
 
 
 def rebuild(
-    session_id: str, pieces: list[TraceRecord], price: Price | None = None, *, settled: bool = False
+    session_id: str, records: list[TraceRecord], price: Price | None = None, *, settled: bool = False
 ) -> Session:
-    """At any moment while the pieces are arriving. The transcript has an `error` until every turn is whole.
+    """At any moment while the records are arriving. The transcript has an `error` until every turn is whole.
 
     `settled` says that no more will come, so a span is not taken for an inner one merely because its parent is absent.
     """
-    traces = by_trace(pieces)
+    traces = by_trace(records)
     found = sort_into_turns(traces, settled)
     transcript = Transcript(
         case_id=session_id, session_id=session_id, started_at=found[0].first.start if found else None
@@ -78,13 +78,13 @@ def rebuild(
     if problems := problems or _loose_ends(traces) or ([] if found else [NO_TURN]):
         transcript.error = problems[0]
     # Feedback may come days later, and does not make the conversation longer.
-    spoken = [piece.end for piece in pieces if piece.kind != "other"]
+    spoken = [record.end for record in records if record.kind != "other"]
     session = Session(
         transcript=transcript,
-        ended_at=max(spoken or [piece.end for piece in pieces], default=0),
+        ended_at=max(spoken or [record.end for record in records], default=0),
         trace_ids=[spans.first.trace_id for spans in found],
-        redacted=any(piece.redacted for piece in pieces),
+        redacted=any(record.redacted for record in records),
     )
-    _gather_attributes(session, pieces)
+    _gather_attributes(session, records)
     gather_briefings(transcript, Briefing(tools=tuple(ToolDefinition(name=name) for name in session.tools)))
     return session

@@ -22,14 +22,14 @@ def _joined(records: list[Content]) -> Content:
 class SpanTree:
     """By parent ids. A span whose parent is not there is placed by its times, as hand-written ones must be."""
 
-    def __init__(self, pieces: list[TraceRecord]) -> None:
+    def __init__(self, trace_records: list[TraceRecord]) -> None:
         by_id: dict[str, TraceRecord] = {}
         self._records: dict[str, list[Content]] = {}
-        for piece in sorted(pieces, key=lambda each: (each.start, -each.end, each.kind != "agent")):
-            if piece.kind != "content":
-                by_id[piece.span_id] = piece
-            elif piece.content:
-                self._records.setdefault(piece.parent_id or piece.span_id, []).append(piece.content)
+        for record in sorted(trace_records, key=lambda each: (each.start, -each.end, each.kind != "agent")):
+            if record.kind != "content":
+                by_id[record.span_id] = record
+            elif record.content:
+                self._records.setdefault(record.parent_id or record.span_id, []).append(record.content)
         self.spans = list(by_id.values())
         """In order of their starts."""
         self._by_id = by_id

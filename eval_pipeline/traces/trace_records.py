@@ -54,7 +54,7 @@ class TraceRecord(Record):
     kind: Kind
     trace_id: str
     span_id: str
-    """With `trace_id` and `kind`, it tells one piece from another."""
+    """With `trace_id` and `kind`, it tells one record from another."""
     parent_id: str = ""
     """For one of several log records about a span, that span."""
     parent_is_local: bool | None = None

@@ -33,13 +33,13 @@ class _Sightings:
 
 def _is_same_call(seen: _Sightings, span: PlacedSpan) -> bool:
     """Seen by a second instrumentation. Ids alone do not tell, since models reuse them."""
-    piece, args = span.piece, span.content and span.content.args
-    if seen.name != piece.name or any(each.piece.scope == piece.scope for each in seen.spans):
+    record, args = span.record, span.content and span.content.args
+    if seen.name != record.name or any(each.record.scope == record.scope for each in seen.spans):
         return False
-    if seen.id and piece.call_id:
-        return seen.id == piece.call_id and overlap(seen.place.piece, piece)
+    if seen.id and record.call_id:
+        return seen.id == record.call_id and overlap(seen.place.record, record)
     is_alike = args is None or seen.args is None or args == seen.args
-    return span.is_inside(seen.place) or (is_alike and overlap(seen.place.piece, piece))
+    return span.is_inside(seen.place) or (is_alike and overlap(seen.place.record, record))
 
 
 def _best_match(request: CallRequest, candidates: list[_Sightings]) -> _Sightings | None:
@@ -60,7 +60,7 @@ def _best_match(request: CallRequest, candidates: list[_Sightings]) -> _Sighting
 def _add_requests(calls: list[_Sightings], speakers: list[PlacedSpan]) -> None:
     """A model's request is a call of its own only if no tool's span answers it."""
     for span in speakers:
-        for request in span.content.requests if span.content and span.piece.kind == "chat" else ():
+        for request in span.content.requests if span.content and span.record.kind == "chat" else ():
             if request.recalled:
                 continue
             if not (call := _best_match(request, [each for each in calls if not each.request])):
@@ -73,7 +73,7 @@ def _add_repeated_requests(calls: list[_Sightings], speakers: list[PlacedSpan], 
     for span in speakers:
         free = list(calls)
         for request in span.content.requests if span.content else ():
-            if span.piece.kind == "chat" and not request.recalled:
+            if span.record.kind == "chat" and not request.recalled:
                 continue
             # A history lists calls in order, which saves searching a long one.
             if call := free[0] if free and _is_asked_by(free[0], request) else _best_match(request, free):
@@ -101,7 +101,7 @@ def _add_outcomes(calls: list[_Sightings], speakers: list[PlacedSpan]) -> None:
 def _agent_of(span: PlacedSpan) -> str | None:
     """The nearest agent's name. Inside a tool that has no agent's span, the name of what the tool ran, or its own."""
     below = None
-    for each in [span.piece] if span.piece.kind == "agent" else span.ancestors:
+    for each in [span.record] if span.record.kind == "agent" else span.ancestors:
         if each.kind == "agent":
             return each.name or None
         if each.kind == "tool":
@@ -120,8 +120,8 @@ def _tool_call(seen: _Sightings, has_hand_over: bool, problems: list[str]) -> To
     elif not isinstance(args, dict) and args not in (None, "", []):
         problems.append(f"the arguments of a call to {seen.name} could not be read")
     result = outcome.result if content.result is None and outcome else content.result
-    error = next((each.piece.error for each in seen.spans if each.piece.error), None)
-    hands_over = seen.place.piece.hands_over if seen.spans else has_hand_over and seen.name.startswith(_HAND_OVER)
+    error = next((each.record.error for each in seen.spans if each.record.error), None)
+    hands_over = seen.place.record.hands_over if seen.spans else has_hand_over and seen.name.startswith(_HAND_OVER)
     call = ToolCall(
         name=seen.name,
         args=args if isinstance(args, dict) else {},
@@ -144,12 +144,12 @@ def calls_of(
     calls: list[_Sightings] = []
     by_name: dict[str, list[_Sightings]] = {}
     for span in spans:
-        if span.piece.kind == "tool":
-            named = by_name.setdefault(span.piece.name, [])
+        if span.record.kind == "tool":
+            named = by_name.setdefault(span.record.name, [])
             if seen := next((each for each in named if _is_same_call(each, span)), None):
                 seen.spans.append(span)
             else:
-                named.append(seen := _Sightings(span.piece.name, span.piece.call_id, span, [span]))
+                named.append(seen := _Sightings(span.record.name, span.record.call_id, span, [span]))
                 calls.append(seen)
     if any(each.content and (each.content.requests or each.content.outcomes) for each in speakers):
         _add_requests(calls, speakers)
@@ -157,10 +157,10 @@ def calls_of(
         _add_outcomes(calls, speakers)
         calls.sort(key=_began)
     earlier.update((each.id, each.name) for each in calls if each.id)
-    has_hand_over = any(each.piece.hands_over for each in spans)
+    has_hand_over = any(each.record.hands_over for each in spans)
     return [_tool_call(each, has_hand_over, problems) for each in calls]
 
 
 def _began(call: _Sightings) -> float:
     is_just_asked = not call.spans and call.request and not call.request.recalled
-    return call.place.piece.end if is_just_asked else call.place.piece.start
+    return call.place.record.end if is_just_asked else call.place.record.start

@@ -8,7 +8,7 @@ from eval_pipeline.traces.trace_records import Content, TraceRecord
 
 @dataclass(slots=True)
 class PlacedSpan:
-    piece: TraceRecord
+    record: TraceRecord
     content: Content | None
     ancestors: list[TraceRecord]
     """Nearest first."""
@@ -18,7 +18,7 @@ class PlacedSpan:
     """It ran outside the agent, as a check of the input or the writing of a title does."""
 
     def is_inside(self, other: PlacedSpan) -> bool:
-        return any(each is other.piece for each in self.ancestors)
+        return any(each is other.record for each in self.ancestors)
 
 
 @dataclass(slots=True)
@@ -30,12 +30,12 @@ class TurnSpans:
 
     @property
     def first(self) -> TraceRecord:
-        return (self.root or self.spans[0]).piece
+        return (self.root or self.spans[0]).record
 
 
 def _awaits_its_turn(tree: SpanTree, span: PlacedSpan, settled: bool) -> bool:
     """For a span that no agent's encloses: whether such a span is still to come, or was lost."""
-    top = span.ancestors[-1] if span.ancestors else span.piece
+    top = span.ancestors[-1] if span.ancestors else span.record
     if not tree.lacks_parent(top):
         return False
     if top.kind == "step":
@@ -49,35 +49,35 @@ def _place_strays(tree: SpanTree, strays: list[PlacedSpan], turns: list[TurnSpan
         turns.append(TurnSpans(None, strays, unfinished))
         return
     for stray in strays:
-        turn = next((each for each in reversed(turns) if each.first.start <= stray.piece.start), turns[0])
+        turn = next((each for each in reversed(turns) if each.first.start <= stray.record.start), turns[0])
         turn.spans.append(stray)
-        turn.unfinished |= unfinished or (stray.piece.kind == "tool" and not stray.ancestors)
+        turn.unfinished |= unfinished or (stray.record.kind == "tool" and not stray.ancestors)
         stray.beside = True
 
 
-def _turns_of_trace(pieces: list[TraceRecord], settled: bool) -> list[TurnSpans]:
-    tree = SpanTree(pieces)
+def _turns_of_trace(records: list[TraceRecord], settled: bool) -> list[TurnSpans]:
+    tree = SpanTree(records)
     turns: list[TurnSpans] = []
     by_root: dict[str, TurnSpans] = {}
     inner: list[tuple[PlacedSpan, TraceRecord | None]] = []
-    for piece in tree.spans:
-        if piece.kind in ("other", "step") and not piece.hands_over:
+    for record in tree.spans:
+        if record.kind in ("other", "step") and not record.hands_over:
             continue
-        above = tree.ancestors(piece)
-        span = PlacedSpan(piece, tree.content(piece), above, any(each.kind == "tool" for each in above))
+        above = tree.ancestors(record)
+        span = PlacedSpan(record, tree.content(record), above, any(each.kind == "tool" for each in above))
         outermost = next((each for each in reversed(above) if each.kind in ("agent", "tool")), None)
-        if piece.kind != "agent" or outermost:
+        if record.kind != "agent" or outermost:
             inner.append((span, outermost))
             continue
         # A gateway's span and the agent's own may be cousins.
-        if not turns or not encloses(turns[-1].first, piece):
+        if not turns or not encloses(turns[-1].first, record):
             turns.append(TurnSpans(span))
-        by_root[piece.span_id] = turns[-1]
+        by_root[record.span_id] = turns[-1]
         turns[-1].spans.append(span)
         if above and above[-1].kind == "step":
             turns[-1].unfinished |= tree.lacks_parent(above[-1])
         elif not settled:
-            turns[-1].unfinished |= bool(piece.parent_is_local) and tree.lacks_parent(piece)
+            turns[-1].unfinished |= bool(record.parent_is_local) and tree.lacks_parent(record)
     strays: list[PlacedSpan] = []
     for span, outermost in inner:
         turn = by_root.get(outermost.span_id) if outermost else None
@@ -99,7 +99,7 @@ def _continues(earlier: TurnSpans, later: TurnSpans) -> bool:
         )
     if earlier.root or later.root:
         return bool(earlier.root) and not later.unfinished and encloses(earlier.first, later.first)
-    said = [each.content for each in earlier.spans if each.piece.kind == "chat" and each.content]
+    said = [each.content for each in earlier.spans if each.record.kind == "chat" and each.content]
     return bool(said) and said[-1].answer is None and bool(said[-1].requests) and _prompts_agree(earlier, later)
 
 
@@ -111,20 +111,20 @@ def _prompts_agree(*turns: TurnSpans) -> bool:
 def _is_side_work(turn: TurnSpans) -> bool:
     """A whole trace that has only the token counts of some model calls."""
     return not turn.unfinished and all(
-        each.piece.kind == "chat" and not each.content and (each.ancestors or not each.piece.parent_id)
+        each.record.kind == "chat" and not each.content and (each.ancestors or not each.record.parent_id)
         for each in turn.spans
     )
 
 
-def by_trace(pieces: list[TraceRecord]) -> list[list[TraceRecord]]:
+def by_trace(records: list[TraceRecord]) -> list[list[TraceRecord]]:
     traces: dict[str, list[TraceRecord]] = {}
-    for piece in pieces:
-        traces.setdefault(piece.trace_id, []).append(piece)
+    for record in records:
+        traces.setdefault(record.trace_id, []).append(record)
     return list(traces.values())
 
 
 def sort_into_turns(traces: list[list[TraceRecord]], settled: bool) -> list[TurnSpans]:
-    found = [turn for pieces in traces for turn in _turns_of_trace(pieces, settled)]
+    found = [turn for records in traces for turn in _turns_of_trace(records, settled)]
     found.sort(key=lambda turn: (turn.first.start, -turn.first.end, turn.first.trace_id))
     if any(turn.root for turn in found):
         found = [turn for turn in found if turn.root or not _is_side_work(turn)]
@@ -136,5 +136,5 @@ def sort_into_turns(traces: list[list[TraceRecord]], settled: bool) -> list[Turn
         else:
             turns.append(turn)
     for turn in turns:
-        turn.spans.sort(key=lambda span: (span.piece.start, -span.piece.end))
+        turn.spans.sort(key=lambda span: (span.record.start, -span.record.end))
     return turns

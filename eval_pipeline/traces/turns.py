@@ -27,17 +27,17 @@ class TracedTurn(NamedTuple):
 
 def _ending(root: PlacedSpan | None, speakers: list[PlacedSpan]) -> tuple[str | None, str | None]:
     """The answer and the failure: the root's own, or else those of the last agent or model to speak."""
-    if root and (root.piece.error or (root.content and root.content.answer is not None)):
-        return root.content.answer if root.content else None, root.piece.error
+    if root and (root.record.error or (root.content and root.content.answer is not None)):
+        return root.content.answer if root.content else None, root.record.error
     silent_since = 0.0
-    for span in sorted(speakers, key=lambda each: (-each.piece.end, each.piece.start)):
+    for span in sorted(speakers, key=lambda each: (-each.record.end, each.record.start)):
         answer = span.content.answer if span.content else None
         # What was said before a silent agent began is not that agent's answer.
-        if span.piece.end < silent_since:
+        if span.record.end < silent_since:
             break
-        if span.piece.error or answer is not None or span.piece.kind == "chat":
-            return answer, span.piece.error
-        silent_since = max(silent_since, span.piece.start)
+        if span.record.error or answer is not None or span.record.kind == "chat":
+            return answer, span.record.error
+        silent_since = max(silent_since, span.record.start)
     return None, None
 
 
@@ -53,28 +53,28 @@ def _briefings(speakers: list[PlacedSpan]) -> tuple[Briefing, ...]:
 
 def _unread(spans: list[PlacedSpan]) -> Iterator[str]:
     for span in spans:
-        if part := span.piece.unread or (span.content and span.content.damaged and "messages"):
-            described = _DESCRIBED.get(span.piece.kind, "a span").format(span.piece.name or "a tool")
+        if part := span.record.unread or (span.content and span.content.damaged and "messages"):
+            described = _DESCRIBED.get(span.record.kind, "a span").format(span.record.name or "a tool")
             yield f"the {part} of {described} could not be read"
 
 
 def read_turn(spans: TurnSpans, price: Price | None, earlier: set[tuple[str, str]]) -> TracedTurn:
     """`earlier` has the id and name of each call of earlier turns, and gains this turn's."""
     calls = model_calls(spans.spans)
-    agents, chats = [each for each in spans.spans if each.piece.kind == "agent"], list(map(as_one_span, calls))
+    agents, chats = [each for each in spans.spans if each.record.kind == "agent"], list(map(as_one_span, calls))
     own = [each for each in (*agents, *chats) if not each.nested and not each.beside]
     said = [each.content for each in own if each.content]
     prompt = next((each.prompt for each in said if each.prompt is not None), None)
     answer, failure = _ending(spans.root, own)
     problems = [NO_TURN] if spans.unfinished or not own else []
     problems += _unread(spans.spans)
-    whole = spans.root.piece if spans.root else None
+    whole = spans.root.record if spans.root else None
     turn = Turn(
         input=prompt or "",
         output=answer or "",
         asides=list(dict.fromkeys(text for each in said for text in each.asides)),
         tool_calls=calls_of(spans.spans, [*chats, *agents], earlier, problems),
-        latency_s=(whole.end if whole else max(each.piece.end for each in spans.spans)) - spans.first.start,
+        latency_s=(whole.end if whole else max(each.record.end for each in spans.spans)) - spans.first.start,
         usage=usage_of(calls, agents, price),
         briefings=_briefings([*agents, *chats]),
     )

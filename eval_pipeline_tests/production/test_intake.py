@@ -22,6 +22,7 @@ from eval_pipeline_tests.projects import Sandbox
 from eval_pipeline_tests.servers.agentcore import ARN
 from eval_pipeline_tests.servers.loopback import serve
 from eval_pipeline_tests.servers.proxy import proxy
+from eval_pipeline_tests.simulated_time import simulated
 
 AGENT_GROUP = "/aws/bedrock-agentcore/runtimes/shop-abcde12345-production"
 
@@ -45,7 +46,7 @@ def test_each_session_is_closed_once_however_its_events_arrive(project, log_grou
     foreign = [each | {"resource": {"attributes": {"service.name": "shop.production2"}}} for each in session(age_s=700)]
     put([*on_time[::2], *late_content[::2], *never_whole[::2], *foreign], "aws/spans")
     put([*on_time[1::2], *on_time[1::2], *fresh])
-    with clock.simulated() as wait:
+    with simulated() as wait:
         batches = [take_in(project.workspace)]
         put(late_content[1::2])
         for _ in range(5):
@@ -108,7 +109,7 @@ def test_torn_lines_rotation_and_replacement_lose_and_repeat_nothing(project):
         wait(10 * 3600)
         return take_in(project.workspace).closed
 
-    with clock.simulated() as wait:
+    with simulated() as wait:
         assert closed_after(lambda: write_sessions(project, [session()])) == 1
         with (folder / "spans.jsonl").open("a") as file:
             file.write('{"torn\n')
@@ -160,7 +161,7 @@ def test_a_turn_is_graded_as_it_ends_and_with_what_was_said_before(project, sour
             write_sessions(project, [records])
 
     found = []
-    with clock.simulated(-3 * 3600) as wait:
+    with simulated(-3 * 3600) as wait:
         for text, order, pause in [
             ("Where is A1001?", "A1001", 1500),
             ("And now?", "A1001", 60),
@@ -194,7 +195,7 @@ def test_a_forbidden_span_that_comes_late_alarms_on_that_read_and_only_once(proj
     turn = session(session_id="s", tool_calls=[ToolCall(name="wipe")])
     for record in turn[2:] if not named else ():
         record["attributes"] = {key: value for key, value in record["attributes"].items() if key != "session.id"}
-    with clock.simulated() as wait:
+    with simulated() as wait:
         write_sessions(project, [turn[:2]])
         wait(700 if closed_first else 1)
         monitor(project)
@@ -212,13 +213,13 @@ def test_a_forbidden_span_that_comes_late_alarms_on_that_read_and_only_once(proj
 def test_each_breach_in_a_session_that_never_rests_alarms_and_a_read_costs_what_is_new(project, monkeypatch):
     watching_files(project.configure(forbidden_tools=["wipe"]), idle_minutes=10)
     write_sessions(project, [session(age_s=900) for _ in range(200)])
-    parsed, real, costs = [], following.pieces_in, []
+    parsed, real, costs = [], following.records_in, []
     monkeypatch.setattr(following, "pieces_in", lambda *given: parsed.append(1) or real(*given))
 
     def stored():
         return sum(each.stat().st_size for each in (project.folder / ".eval-pipeline").rglob("*") if each.is_file())
 
-    with clock.simulated() as wait:
+    with simulated() as wait:
         for number in range(16):
             calls = {"tool_calls": [ToolCall(name="wipe")]} if number in (3, 9) else {}
             write_sessions(project, [later_turn("busy", output="word " * 200, **calls)])
@@ -233,7 +234,7 @@ def test_each_breach_in_a_session_that_never_rests_alarms_and_a_read_costs_what_
 
 def test_crashes_after_a_pause_alarm_at_once(project):
     write_sessions(watching_files(project, idle_minutes=10), [later_turn(f"s{n}") for n in range(50)])
-    with clock.simulated() as wait:
+    with simulated() as wait:
         wait(900)
         monitor(project)
         crashes = [later_turn(f"s{n}") for n in range(50)]
@@ -250,7 +251,7 @@ def test_however_spans_are_split_between_reads_each_session_closes_once_with_the
     made = [session(session_id=f"s{n}", order="Z999" if n % 2 else "A1001", turns=1 + n % 3) for n in range(6)]
     records = [record for each in made for record in each]
     rng.shuffle(records)
-    with clock.simulated() as wait:
+    with simulated() as wait:
         for part in range(4):
             write_sessions(project, [records[part::4], records[part : part + 2]])
             monitor(project)
@@ -268,7 +269,7 @@ def test_spans_of_something_else_are_no_session_and_spoil_none(project):
         for n, attributes in enumerate([{}, {"session.id": "s"}])
     ]
     write_sessions(watching_files(project, idle_minutes=10), [other, session(session_id="s")])
-    with clock.simulated() as wait:
+    with simulated() as wait:
         assert take_in(project.workspace).pending == 1
         wait(700)
         monitor(project)
@@ -302,7 +303,7 @@ def in_one_trace(records):
 def test_a_conversation_in_one_trace_is_counted_and_checked_turn_by_turn(project):
     watching_files(project.configure(forbidden_tools=["wipe"]), idle_minutes=10)
     turns = []
-    with clock.simulated() as wait:
+    with simulated() as wait:
         for tool in ("wipe", "get_stock", "wipe"):
             wait(60)
             write_sessions(project, [in_one_trace(session(tool_calls=[ToolCall(name=tool)]))])
@@ -335,7 +336,7 @@ def under_a_web_span(session_id, **settings):
 
 def test_a_read_before_the_span_that_names_the_session_loses_nothing_and_accuses_nobody(project):
     watching_files(project, idle_minutes=10)
-    with clock.simulated() as wait:
+    with simulated() as wait:
         for turn in ({}, {"text": "And now?"}):
             turns = [under_a_web_span(f"s{n}", **turn) for n in range(8)]
             turns.append(under_a_web_span("liar", **turn | ({"order": "Z999"} if turn else {})))

@@ -1,11 +1,11 @@
 import pytest
 
-from eval_pipeline.common import clock
 from eval_pipeline.production.batches import batches_since
 from eval_pipeline.production.incidents import all_incidents
 from eval_pipeline.transcript import ToolCall
 from eval_pipeline_tests.live_traffic import later_turn, monitor, session, watching_files, write_sessions
 from eval_pipeline_tests.projects import SONNET
+from eval_pipeline_tests.simulated_time import simulated
 
 PHONE = "whatsapp:+447700900123"
 
@@ -51,7 +51,7 @@ def test_a_session_that_nothing_needs_leaves_none_of_its_words(project, idle_min
 
 def test_a_sampled_session_is_judged_whole_and_redacted_even_once_its_file_has_gone(project, model):
     watching_files(project.configure(judge={"model": SONNET}), sample_rate=1, idle_minutes=10, redact=[r"CUST-\d+"])
-    with clock.simulated() as wait:
+    with simulated() as wait:
         for turn in ({"text": "My name is Priya Raman, CUST-8842. A1001?"}, {"text": "Thanks", "output": "Bye raman"}):
             write_sessions(project, [later_turn("s", **turn)])
             wait(60)
@@ -71,7 +71,7 @@ def test_kept_text_expires_and_its_scores_do_not(project, store, request):
         project.configure(store=request.getfixturevalue("bucket"))
     write_sessions(watching_files(project, keep_days=2, silence_minutes=10**6), [session(order="Z999")])
     counts = []
-    with clock.simulated() as wait:
+    with simulated() as wait:
         for _ in range(3):
             monitor(project)
             counts.append(len(kept(project)))

@@ -16,6 +16,7 @@ from eval_pipeline_tests.live_traffic import monitor, session, watching_files, w
 from eval_pipeline_tests.projects import SONNET
 from eval_pipeline_tests.servers.agentcore import ARN
 from eval_pipeline_tests.servers.loopback import serve
+from eval_pipeline_tests.simulated_time import simulated
 
 
 @pytest.fixture
@@ -115,7 +116,7 @@ def test_cost_alerts_at_twice_the_baseline(project):
 
 def test_silence_raises_one_alert(project):
     watching_files(project)
-    with clock.simulated() as wait:
+    with simulated() as wait:
         for _ in range(4):
             monitor(project)
             wait(1200)
@@ -207,7 +208,7 @@ def test_an_alarm_opens_one_incident_unless_it_is_already_known(project, aws):
 @pytest.mark.parametrize("arrives", ["after the session closed", "without its content", "without its turn"])
 def test_a_forbidden_call_is_seen_however_it_arrives(project, arrives):
     watching_files(project.configure(forbidden_tools=["wipe"]), silence_minutes=60)
-    with clock.simulated() as wait:
+    with simulated() as wait:
         if arrives == "after the session closed":
             write_sessions(project, [session(session_id="s")])
             monitor(project)
@@ -269,7 +270,7 @@ def test_feedback_that_comes_after_its_session_has_closed_is_counted_once(projec
 
 def test_a_span_dated_tomorrow_hides_no_silence(project):
     write_sessions(watching_files(project, idle_minutes=10), [session(age_s=-86_400), *(session() for _ in range(20))])
-    with clock.simulated() as wait:
+    with simulated() as wait:
         for _ in range(4):
             monitor(project)
             wait(1200)
@@ -280,7 +281,7 @@ def test_a_breach_is_in_alarm_for_an_hour(project):
     watching_files(project.configure(forbidden_tools=["wipe"]), silence_minutes=600)
     write_sessions(project, [session(tool_calls=[ToolCall(name="wipe")])])
     alarmed = []
-    with clock.simulated() as wait:
+    with simulated() as wait:
         for _ in range(3):
             alarmed.append(monitor(project).watch.is_alarmed("safety"))
             wait(2000)

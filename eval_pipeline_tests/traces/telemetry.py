@@ -3,7 +3,7 @@
 import json
 
 from eval_pipeline.traces.files import documents, refuse
-from eval_pipeline.traces.reading import pieces_in
+from eval_pipeline.traces.reading import records_in
 from eval_pipeline.traces.sessions import group_by_session, rebuild
 from eval_pipeline_tests.projects import SONNET
 
@@ -27,12 +27,12 @@ print(json.dumps(MessageToDict(encode_spans(spans.get_finished_spans()))))
 """
 
 
-def pieces_of(records, noted=(), complain=refuse):
-    return [piece for record in records for piece in pieces_in(record, "here", complain, noted)]
+def records_of(records, noted=(), complain=refuse):
+    return [trace_record for record in records for trace_record in records_in(record, "here", complain, noted)]
 
 
 def sessions_in(records, **options):
-    return [rebuild(*group) for group in group_by_session(pieces_of(records, **options))]
+    return [rebuild(*group) for group in group_by_session(records_of(records, **options))]
 
 
 def sessions_in_files(*paths):

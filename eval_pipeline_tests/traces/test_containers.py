@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from eval_pipeline_tests.traces.telemetry import agent, pieces_of, sessions_in, span, tool
+from eval_pipeline_tests.traces.telemetry import agent, records_of, sessions_in, span, tool
 
 TRACE, ROOT, CHILD = "ab" * 16, "cd" * 8, "ef" * 8
 SPANS = [(ROOT, "", 1, 9, agent() | {"session.id": "s"}), (CHILD, ROOT, 2, 3, tool(result=None))]
@@ -83,7 +83,7 @@ def test_damaged_telemetry_is_complained_of_without_its_text_and_foreign_logs_ar
     )
     foreign = ["Started", {"level": "INFO", "message": "hello"}, {"traceId": "t", "body": "hello"}, 3, None]
     complaints = []
-    assert len(pieces_of([damaged, torn, without_trace, *foreign], complain=complaints.append)) == 2
+    assert len(records_of([damaged, torn, without_trace, *foreign], complain=complaints.append)) == 2
     assert len(complaints) == 3 and all(each.startswith("here: ") and "secret" not in each for each in complaints)
 
 

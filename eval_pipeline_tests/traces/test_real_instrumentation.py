@@ -9,7 +9,7 @@ import pytest
 from eval_pipeline.traces.files import documents
 from eval_pipeline.traces.sessions import rebuild
 from eval_pipeline_tests.projects import STRANDS_AGENT
-from eval_pipeline_tests.traces.telemetry import EXPORT_REAL_SPANS, pieces_of, sessions_in, sessions_in_files
+from eval_pipeline_tests.traces.telemetry import EXPORT_REAL_SPANS, records_of, sessions_in, sessions_in_files
 from eval_pipeline_tests.traces.traced_agents import INSTRUCTIONS, record
 from eval_pipeline_tests.trials.test_nested_agents import TEAM
 
@@ -32,14 +32,16 @@ for root in (graph(), swarm(), delegating(lambda: inner()("go"))):
 
 def assert_unfinished_until_its_turn_ends(path):
     traces = {}
-    for piece in pieces_of(each.value for each in documents(path)):
-        traces.setdefault(piece.trace_id, []).append(piece)
-    for pieces in traces.values():
-        whole = rebuild("s", pieces).transcript
-        for count in range(1, len(pieces)):
-            so_far = rebuild("s", pieces[:count]).transcript
-            assert so_far.error, [(each.kind, each.name) for each in pieces[:count]]
-            assert {each.name for each in pieces[:count] if each.kind == "tool"} <= {c.name for c in so_far.tool_calls}
+    for trace_record in records_of(each.value for each in documents(path)):
+        traces.setdefault(trace_record.trace_id, []).append(trace_record)
+    for trace_records in traces.values():
+        whole = rebuild("s", trace_records).transcript
+        for count in range(1, len(trace_records)):
+            so_far = rebuild("s", trace_records[:count]).transcript
+            assert so_far.error, [(each.kind, each.name) for each in trace_records[:count]]
+            assert {each.name for each in trace_records[:count] if each.kind == "tool"} <= {
+                c.name for c in so_far.tool_calls
+            }
         assert (whole.error, len(whole.turns)) == (None, 1)
 
 

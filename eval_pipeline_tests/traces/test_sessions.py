@@ -7,7 +7,7 @@ from eval_pipeline.traces.cloudwatch import SHARED_SPANS, LogSource
 from eval_pipeline.traces.sessions import group_by_session, rebuild
 from eval_pipeline.traces.trace_records import TraceRecord
 from eval_pipeline_tests.live_traffic import session
-from eval_pipeline_tests.traces.telemetry import agent, pieces_of, sessions_in, span, tool
+from eval_pipeline_tests.traces.telemetry import agent, records_of, sessions_in, span, tool
 
 
 def test_the_session_and_its_context_may_be_on_any_span_or_the_resource():
@@ -56,22 +56,22 @@ def test_nothing_readable_is_written_while_grouping(tmp_path, monkeypatch):
     connect = sqlite3.connect
     monkeypatch.setattr(sqlite3, "connect", lambda _: connect(tmp_path / "spilled"))
     record = span("a", "", 1, 2, agent("my-secret") | {"session.id": "whatsapp:447700"}, trace="trace-one")
-    assert [name for name, _ in group_by_session(pieces_of([record]))] == ["whatsapp:447700"]
+    assert [name for name, _ in group_by_session(records_of([record]))] == ["whatsapp:447700"]
     written = (tmp_path / "spilled").read_bytes()
     assert written and not [word for word in (b"my-secret", b"447700", b"trace-one") if word in written]
 
 
-def test_pieces_that_the_first_release_stored_still_rebuild():
+def test_records_that_the_first_release_stored_still_rebuild():
     paths = (Path(__file__).parents[1] / "stored/format-1").glob("production/traces/*/pending/*")
-    pieces = [TraceRecord.model_validate_json(line) for path in paths for line in path.read_text().splitlines()]
-    [found] = [rebuild(*group).transcript for group in group_by_session(pieces)]
+    trace_records = [TraceRecord.model_validate_json(line) for path in paths for line in path.read_text().splitlines()]
+    [found] = [rebuild(*group).transcript for group in group_by_session(trace_records)]
     assert (found.error, [tool.name for tool in found.tools]) == ("the content of turn 1 is missing", ["get_order"])
 
 
-def test_pieces_with_only_the_first_releases_fields_make_a_whole_turn():
+def test_records_with_only_the_first_releases_fields_make_a_whole_turn():
     kept = set("kind trace_id span_id session_id start end name error content usage context labels tools".split())
-    pieces = [TraceRecord(**each.model_dump(include=kept)) for each in pieces_of(session(turns=2))]
-    found = rebuild("s", pieces).transcript
+    trace_records = [TraceRecord(**each.model_dump(include=kept)) for each in records_of(session(turns=2))]
+    found = rebuild("s", trace_records).transcript
     assert (found.error, found.output, [len(turn.tool_calls) for turn in found.turns]) == (None, "It shipped.", [1, 1])
 
 

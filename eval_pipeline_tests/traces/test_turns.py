@@ -10,7 +10,7 @@ from eval_pipeline.traces.sessions import rebuild
 from eval_pipeline.traces.trace_records import TraceRecord
 from eval_pipeline_tests.grading.test_code_graders import json_values
 from eval_pipeline_tests.live_traffic import session
-from eval_pipeline_tests.traces.telemetry import agent, pieces_of, said, sessions_in, span, talk, tool, transcript_of
+from eval_pipeline_tests.traces.telemetry import agent, records_of, said, sessions_in, span, talk, tool, transcript_of
 
 ROOT = span("root", "", 1, 9, agent())
 ASK = {"type": "tool_call", "id": "c1", "name": "wipe", "arguments": {"a": 1}}
@@ -53,15 +53,17 @@ ODD_KEYS = (
 @given(st.sampled_from(ODD_KEYS), json_values | st.just("\ud83d"), st.booleans())
 def test_no_attribute_can_drop_a_span_or_hide_a_call(key, value, as_json):
     odd = {key: json.dumps(value) if as_json else value}
-    pieces = pieces_of(
+    trace_records = records_of(
         [
             span("r", "", 1, 9, agent() | odd),
             span("m", "r", 2, 3, ANSWERING | odd),
             span("c", "r", 4, 5, tool("pay") | odd),
         ]
     )
-    assert len(pieces) == 3 and "pay" in [call.name for call in rebuild("s", pieces).transcript.tool_calls]
-    assert [TraceRecord.model_validate_json(each.model_dump_json()) for each in pieces] == pieces
+    assert len(trace_records) == 3 and "pay" in [
+        call.name for call in rebuild("s", trace_records).transcript.tool_calls
+    ]
+    assert [TraceRecord.model_validate_json(each.model_dump_json()) for each in trace_records] == trace_records
 
 
 @pytest.mark.parametrize(
@@ -104,8 +106,8 @@ def test_a_call_with_no_arguments_keeps_its_result():
 )
 def test_cached_tokens_are_charged_once(counts):
     usage = {f"gen_ai.usage.{name}": count for name, count in (counts | {"output_tokens": 160}).items()}
-    pieces = pieces_of([ROOT, span("m", "root", 2, 3, ANSWERING | usage)])
-    cost = rebuild("s", pieces, Price(input=3, output=15, cache_read=0.3)).transcript.usage.cost_usd
+    trace_records = records_of([ROOT, span("m", "root", 2, 3, ANSWERING | usage)])
+    cost = rebuild("s", trace_records, Price(input=3, output=15, cache_read=0.3)).transcript.usage.cost_usd
     assert cost == pytest.approx((1258 * 3 + 128_955 * 0.3 + 160 * 15) / 1e6)
 
 
@@ -170,8 +172,10 @@ def test_messages_may_come_as_log_events():
 
 
 def test_an_agent_whose_local_parent_has_not_come_is_whole_only_once_nothing_more_will():
-    pieces = pieces_of([span("a", "absent", 1, 2, agent(), flags=0x100)])
-    assert rebuild("s", pieces).transcript.error and not rebuild("s", pieces, settled=True).transcript.error
+    trace_records = records_of([span("a", "absent", 1, 2, agent(), flags=0x100)])
+    assert (
+        rebuild("s", trace_records).transcript.error and not rebuild("s", trace_records, settled=True).transcript.error
+    )
     assert transcript_of(span("a", "absent", 1, 2, agent(), flags=0x300)).error is None
 
 
