@@ -36,6 +36,8 @@ class AbTest(UserModel):
     max_judged_drop: float = Field(0.05, gt=0, lt=0.5)
     """Wider, because judges see fewer sessions and are noisier. Shadow holds them to the narrow margin."""
     max_days: PositiveFloat = 14
+    settling_s: NonNegativeFloat = 120
+    """How long routers take to see a new split. Sessions count only after it."""
 
 
 class Release(UserModel):

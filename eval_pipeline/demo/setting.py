@@ -88,7 +88,7 @@ def write_demo_project(folder: Path) -> Path:
     config["rollout"] = {
         "allow_code_graders_only": True,
         "shadow": {"tools": "read_only", "hours": 0, "min_sessions": 60, "max_drop": 0.05},
-        "ab_test": {"share": 0.5, "max_drop": 0.15},
+        "ab_test": {"share": 0.5, "max_drop": 0.15, "settling_s": 0},
         "release": {"hook": "deployment:deploy"},
     }
     (folder / "eval.yaml").write_text(dump_yaml(json.loads(json.dumps(config))), encoding="utf-8")

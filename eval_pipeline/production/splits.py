@@ -8,9 +8,6 @@ from eval_pipeline.common import clock
 from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record, Store
 
-# Routers take a little while to see a new split, and until then send everyone to the live version.
-_SETTLING_S = 120
-
 
 class Split(Record):
     share: float = 0
@@ -33,12 +30,12 @@ def end_split(store: Store) -> None:
         set_split(store, Split())
 
 
-def periods(store: Store, salt: str) -> list[tuple[float, float]]:
+def periods(store: Store, salt: str, settling_s: float) -> list[tuple[float, float]]:
     """The spans of time in which every router was splitting for this test."""
     splits, found = store.all(keys.SPLITS, Split), list[tuple[float, float]]()
     for split, following in zip_longest(splits, splits[1:]):
         if split.salt == salt:
             renewed = found and found[-1][1] >= split.since
-            start = found.pop()[0] if renewed else split.since + _SETTLING_S
+            start = found.pop()[0] if renewed else split.since + settling_s
             found.append((start, min(split.until, following.since) if following else split.until))
     return found

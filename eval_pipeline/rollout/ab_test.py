@@ -92,7 +92,7 @@ def run_ab_test(attempt: Attempt) -> Progress:
     salt = f"{attempt.rollout.candidate}-{attempt.rollout.id}"
     if breach := breach_by_candidate(store, since):
         return breach
-    split_on, scores = periods(store, salt), _scores_since(store, since)
+    split_on, scores = periods(store, salt, settings.settling_s), _scores_since(store, since)
     counted = (each for each in scores if any(start <= each.ended_at <= end for start, end in split_on))
     progress = assess(counted, (now - since) / 86_400, settings, Scorer(attempt.workspace).has_judge)
     if progress.status == "waiting":
