@@ -26,12 +26,10 @@ def init(
 
 
 def _run_dagster(port: int) -> int:
-    # `dg dev`, which Dagster suggests in its place, is another package and has its own telemetry.
-    quiet = "ignore:Function `dev_command` is superseded"
-    command = ["-m", "dagster", "dev", "-m", "eval_pipeline.definitions", "--host", "127.0.0.1", "--port", str(port)]
+    command = ["dev", "-m", "eval_pipeline.definitions", "--host", "127.0.0.1", "--port", str(port)]
     # Dagster treats SIGTERM as it does SIGINT, which a script's background job ignores.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    dagster = subprocess.Popen([sys.executable, "-W", quiet, *command])
+    dagster = subprocess.Popen([sys.executable, "-m", "eval_pipeline.defs.dev_server", *command])
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: dagster.terminate())
     return dagster.wait()

@@ -20,9 +20,9 @@ from eval_pipeline.reporting.report_server import report_url
 from eval_pipeline.rollout.ledger import Ledger
 from eval_pipeline.rollout.releases import record_gate
 
-_CHECKS = {name: f"The {name.replace('_', ' ')} layer clears its bars." for name in LAYER_NAMES} | {
-    "safety": "Nothing is vetoed.",
-    "completeness": "The evidence is whole enough to release on.",
+_CHECKS = {name: f"Passes if the {name.replace('_', ' ')} layer clears its bars." for name in LAYER_NAMES} | {
+    "safety": "Passes if nothing is vetoed.",
+    "completeness": "Passes if the evidence is whole enough to release on.",
 }
 
 

@@ -54,7 +54,7 @@ def _stage_asset(previous: Stage, stage: Stage) -> dg.AssetsDefinition:
                 skippable=True,
             )
         ],
-        check_specs=[candidate_check("passed", stage, "The candidate passed this stage.")],
+        check_specs=[candidate_check("passed", stage, "Whether the candidate passed this stage.")],
         # Which lets the check go without a result while the stage waits.
         can_subset=True,
         pool="eval_rollout",

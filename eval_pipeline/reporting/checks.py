@@ -14,12 +14,12 @@ from eval_pipeline.production.scores import scores_between
 from eval_pipeline.reporting import figures, headlines, markdown, problems
 from eval_pipeline.storage.store import Store
 
-PRODUCTION_CHECKS = {name: f"{name} is inside its alert level." for name in METRICS} | {
-    "safety": "No session has a forbidden call, another user's data or a forbidden phrase.",
-    "other_checks": "The graders that feed no metric pass as often as usual.",
-    "silence": "Traffic arrives when it is expected.",
-    "judge_errors": "The judges answer.",
-    "unreadable": "Sessions can be read.",
+PRODUCTION_CHECKS = {name: f"Passes while {name} is inside its alert level." for name in METRICS} | {
+    "safety": "Passes while no session has a forbidden call, another user's data or a forbidden phrase.",
+    "other_checks": "Passes while the graders that feed no metric pass as often as usual.",
+    "silence": "Passes while traffic arrives when it is expected.",
+    "judge_errors": "Passes while the judges answer.",
+    "unreadable": "Passes while sessions can be read.",
 }
 _MOST_LINES = 5
 

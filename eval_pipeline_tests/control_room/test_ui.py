@@ -63,6 +63,7 @@ class Ui:
 def running_ui(project):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         url = f"http://127.0.0.1:{(port := spare.getsockname()[1])}"
+    project.write("dagster.yaml", "nux: {enabled: false}")
     log = project.folder / "ui.log"
     process = project.spawn("ui", "--port", str(port), start_new_session=True, stdout=log.open("w"))
     try:
