@@ -54,7 +54,7 @@ def _news(workspace: Workspace, history: History) -> Iterator[tuple[str, list[An
         yield digest(each), [event]
     for incident, mined in mined_lately(workspace.store).items():
         text = status.drafts_markdown(workspace.store, mined.case_ids)
-        metadata = {"failing sessions": mined.failing_sessions, "cases": dg.MetadataValue.md(text)}
+        metadata: dict[str, Any] = {"failing sessions": mined.failing_sessions, "cases": dg.MetadataValue.md(text)}
         yield (
             digest(incident, text),
             [dg.AssetMaterialization("regression_cases", partition=incident, metadata=metadata)],
