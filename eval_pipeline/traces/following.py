@@ -25,8 +25,8 @@ class FileProgress(BaseModel):
     offset: int = 0
     tail: str = ""
     """Of the bytes before `offset`, to tell a file that only begins as this one did."""
-    first_record: str = ""
-    records_read: int = 0
+    first_piece: str = ""
+    pieces_read: int = 0
     """These two are how 0.1.0 kept its place."""
 
 
@@ -52,7 +52,7 @@ class FileSource:
     def __init__(self, root: Path, progress: dict[str, FileProgress], noted: Collection[str] = ()) -> None:
         self._root, self._before, self._noted = root, progress, noted
         self.progress: dict[str, FileProgress] = {}
-        """Whole once `new_pieces` has ended."""
+        """Whole once `new_records` has ended."""
         self.problems: list[str] = []
         self._paths: dict[str, list[Path]] = defaultdict(list)
         self._read_up_to: dict[str, list[FileProgress]] = defaultdict(list)
@@ -68,7 +68,7 @@ class FileSource:
             yield record
 
     def _where_to_go_on(self, path: Path, identity: str, before: FileProgress | None) -> int:
-        if before and before.first_record and before.stamp[0] <= path.stat().st_size:
+        if before and before.first_piece and before.stamp[0] <= path.stat().st_size:
             read = _bytes_before(path, before.stamp[0], MAX_LINE_BYTES)
             return before.stamp[0] - len(read.rpartition(b"\n")[2])
         known = self._read_up_to[identity]
@@ -106,7 +106,7 @@ class FileSource:
                 self.problems.append(str(error))
 
     def again(self, places: Iterable[str]) -> Iterator[TraceRecord]:
-        """All the records at these places, as far as their files are still there. Call it after `new_pieces`."""
+        """All the records at these places, as far as their files are still there. Call it after `new_records`."""
         starts: dict[str, set[int]] = defaultdict(set)
         for identity, _, start in (place.partition(":") for place in places if place):
             starts[identity].add(int(start))

@@ -214,7 +214,7 @@ def test_each_breach_in_a_session_that_never_rests_alarms_and_a_read_costs_what_
     watching_files(project.configure(forbidden_tools=["wipe"]), idle_minutes=10)
     write_sessions(project, [session(age_s=900) for _ in range(200)])
     parsed, real, costs = [], following.records_in, []
-    monkeypatch.setattr(following, "pieces_in", lambda *given: parsed.append(1) or real(*given))
+    monkeypatch.setattr(following, "records_in", lambda *given: parsed.append(1) or real(*given))
 
     def stored():
         return sum(each.stat().st_size for each in (project.folder / ".eval-pipeline").rglob("*") if each.is_file())
