@@ -99,7 +99,8 @@ def listed(value):
 
 def actions_in_the_source():
     """Every operation, of every service that the source opens a client for, that the source names."""
-    files = [path for path in (CHECKOUT / "eval_pipeline").rglob("*.py") if not re.match("demo|traffic", path.name)]
+    every = (CHECKOUT / "eval_pipeline").rglob("*.py")
+    files = [path for path in every if path.parent.name != "demo" and path.stem != "traffic"]
     source = "".join(path.read_text() for path in files)
     called = {
         name
