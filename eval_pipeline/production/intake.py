@@ -17,7 +17,7 @@ from eval_pipeline.production.scoring import Scorer
 from eval_pipeline.production.session_scores import closing_score, score_so_far
 from eval_pipeline.production.session_states import ClosedSessions, SessionState
 from eval_pipeline.production.sources import TraceSource
-from eval_pipeline.production.turn_grading import TurnGrader, by_trace
+from eval_pipeline.production.turn_grading import TurnGrader, distinct_by_trace
 from eval_pipeline.storage import keys
 from eval_pipeline.storage.store import Record
 from eval_pipeline.traces.following import FileProgress
@@ -106,7 +106,7 @@ class _Read:
         state = arrival.state
         waiting = {key for key, trace in state.traces.items() if trace.is_waiting}
         fresh = {each.trace_id for each in arrival.records if each.trace_id in waiting or state.is_new(each)}
-        graded = self._grader.grade(arrival.raw_id, state, by_trace(arrival.records), fresh)
+        graded = self._grader.grade(arrival.raw_id, state, distinct_by_trace(arrival.records), fresh)
         session = graded.session
         # A clock that is ahead must not keep its session open, nor pass for traffic that is yet to come.
         state.ended_at = max(state.ended_at, min(session.ended_at, self._now))

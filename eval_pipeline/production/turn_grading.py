@@ -9,6 +9,7 @@ from eval_pipeline.production.scoring import Scorer
 from eval_pipeline.production.session_states import SessionState
 from eval_pipeline.traces.sessions import Session, rebuild
 from eval_pipeline.traces.trace_records import TraceRecord
+from eval_pipeline.traces.turn_spans import by_trace
 from eval_pipeline.transcript import Turn
 
 Traces = dict[str, list[TraceRecord]]
@@ -19,11 +20,9 @@ def is_spoken(records: list[TraceRecord]) -> bool:
     return any(record.kind != "other" for record in records)
 
 
-def by_trace(records: list[TraceRecord]) -> Traces:
-    traces: Traces = {}
-    for record in {(each.trace_id, each.span_id, each.kind): each for each in records}.values():
-        traces.setdefault(record.trace_id, []).append(record)
-    return traces
+def distinct_by_trace(records: list[TraceRecord]) -> Traces:
+    distinct = {(each.trace_id, each.span_id, each.kind): each for each in records}
+    return {own[0].trace_id: own for own in by_trace(list(distinct.values()))}
 
 
 @dataclass(frozen=True)
