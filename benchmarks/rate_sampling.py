@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from eval_pipeline.gate.decision import decide
 from eval_pipeline.gate.evidence import Evidence
-from eval_pipeline.gate.sampled_rates import RateSample
+from eval_pipeline.gate.sampled_rates import RateSample, size_at_next_look
 from eval_pipeline.gate.sequential import SuiteTest
 from eval_pipeline.gate.statistics import tolerated_failures
 from eval_pipeline_tests.rules.judged_builders import CODE, LAYER, judged, measured
@@ -37,7 +37,7 @@ def _one_suite(whole: Evidence) -> Sampled:
         sample = RateSample(LAYER, layer, _without_judgments(whole, set(ids[seen:])), ids[:seen], ids[seen:])
         if (outlook := sample.outlook(test)) in ("clear", "needs review"):
             return Sampled(decide(whole).verdict != ("pass" if outlook == "clear" else "inconclusive"), seen / _CASES)
-        seen += max(6, seen // 10)
+        seen = size_at_next_look(seen)
     return Sampled(0, 1)
 
 

@@ -12,7 +12,7 @@ from eval_pipeline.evaluation.plan import Note
 from eval_pipeline.evaluation.stored import Evaluation, evaluations
 from eval_pipeline.gate.breakage import is_sound
 from eval_pipeline.gate.decision import decide
-from eval_pipeline.gate.sampled_rates import Outlook, RateSample
+from eval_pipeline.gate.sampled_rates import Outlook, RateSample, size_at_next_look
 from eval_pipeline.gate.sequential import SuiteTest
 from eval_pipeline.gate.statistics import tolerated_failures
 from eval_pipeline.grading.grade import Status
@@ -172,8 +172,7 @@ class EarlyStop:
     def _judge_more(self, samples: list[_Sample]) -> None:
         """A case goes to all its judges together, so that they share one cached transcript."""
         seen = min(sample.seen for sample in samples)
-        step = max(_ROUND // 2, seen // 10)
-        look = min(seen + step, *(each.test.next_look(each.seen, self._failed(each)) for each in samples))
+        look = min(size_at_next_look(seen), *(each.test.next_look(each.seen, self._failed(each)) for each in samples))
         layers: dict[str, list[str]] = defaultdict(list)
         for sample in samples:
             for case_id in sample.cases[sample.seen : look]:

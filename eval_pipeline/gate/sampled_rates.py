@@ -21,6 +21,10 @@ _CHANCE_AT_A_LOOK = 0.002
 _Z = NormalDist().inv_cdf(1 - _CHANCE_AT_A_LOOK)
 
 
+def size_at_next_look(seen: int) -> int:
+    return seen + max(6, seen // 10)
+
+
 def _lowest_rate(sample: Sequence[float], unseen: int, others: Sequence[float]) -> float:
     """Of all the cases. A judge's errors cluster in a case, so it is cases that are taken as independent."""
     error = math.sqrt(variance(sample) * (unseen + unseen**2 / len(sample)))
